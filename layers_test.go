@@ -1,55 +1,135 @@
 package hotshard_test
 
 import (
+	"go/parser"
+	"go/token"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 )
 
-const module = "github.com/hotshard/hotshard/"
+const (
+	module = "github.com/hotshard/hotshard"
+	aws    = "github.com/aws/..."
+)
 
-// reaches returns every package that pattern imports, directly or not.
-func reaches(t *testing.T, pattern string) []string {
+var (
+	ledgerParts = []string{aws, "ledger", "shardkey", "writer", "internal/commit", "internal/width"}
+	product     = []string{aws, "event", "aggregator", "shardkey", "writer", "telemetry", "ledger", "counter", "inventory", "producer", "insights"}
+	modelOfAWS  = []string{aws, ".", "sandbox/*"}
+	belowMains  = slices.Concat(product, modelOfAWS, []string{"internal/service/..."})
+)
+
+// layers says what each package may import. The first rule that matches a
+// package is its own. "a/..." is a and all below it, and "a/*" only what is below.
+var layers = []struct {
+	packages string
+	imports  []string
+}{
+	{".", nil},
+	{"event", nil},
+	{"ledger", nil},
+	{"shardkey", nil},
+	{"aggregator", []string{"event"}},
+	{"writer", []string{aws}},
+	{"internal/width", []string{aws, "shardkey", "writer"}},
+	{"internal/commit", ledgerParts},
+	{"internal/commit/committest", slices.Concat(modelOfAWS, []string{"writer"})},
+	{"telemetry", []string{aws, "event", "aggregator", "shardkey", "writer", "internal/width"}},
+	{"counter", ledgerParts},
+	{"inventory", ledgerParts},
+	{"producer", []string{aws, "event", "ledger"}},
+	{"insights", []string{aws, "shardkey"}},
+	{"internal/service/local", belowMains},
+	{"internal/service/...", slices.Concat(product, []string{"internal/service/..."})},
+	{"sandbox", slices.Concat(modelOfAWS, []string{"internal/service/local"})},
+	{"sandbox/*", modelOfAWS},
+	{"lambda", []string{aws, "writer", "internal/service/..."}},
+	{"cmd/hotshard/...", slices.Concat(belowMains, []string{"cmd/hotshard/..."})},
+	{"loadgen/...", slices.Concat(belowMains, []string{"loadgen/..."})},
+}
+
+func matches(pattern, name string) bool {
+	if parent, ok := strings.CutSuffix(pattern, "/..."); ok {
+		return name == parent || strings.HasPrefix(name, parent+"/")
+	}
+	if parent, ok := strings.CutSuffix(pattern, "/*"); ok {
+		return strings.HasPrefix(name, parent+"/")
+	}
+	return name == pattern
+}
+
+// relative returns an import path as the rules spell it, and whether they cover it.
+func relative(path string) (string, bool) {
+	if path == module {
+		return ".", true
+	}
+	name, ours := strings.CutPrefix(path, module+"/")
+	return name, ours || matches(aws, path)
+}
+
+func goList(t *testing.T, format, pattern string) string {
 	t.Helper()
-	out, err := exec.Command("go", "list", "-f", `{{join .Deps " "}}`, "./"+pattern).Output()
+	out, err := exec.Command("go", "list", "-f", format, pattern).Output()
 	if err != nil || len(out) == 0 {
 		t.Fatalf("go list %s: %v", pattern, err)
 	}
-	return strings.Fields(string(out))
+	return string(out)
+}
+
+func allowedImports(name string) ([]string, bool) {
+	for _, layer := range layers {
+		if matches(layer.packages, name) {
+			return layer.imports, true
+		}
+	}
+	return nil, false
 }
 
 func TestImportsRunOneWay(t *testing.T) {
-	const aws = "github.com/aws/"
-	ledgerStores := []string{aws, "ledger", "shardkey", "writer", "internal/commit", "internal/width"}
-	for pattern, allowed := range map[string][]string{
-		"event":                nil,
-		"ledger":               nil,
-		"shardkey":             nil,
-		"aggregator":           {"event"},
-		"writer":               {aws},
-		"telemetry":            {aws, "event", "aggregator", "shardkey", "writer", "internal/width"},
-		"counter":              ledgerStores,
-		"inventory":            ledgerStores,
-		"producer":             {aws, "event", "ledger"},
-		"insights":             {aws, "shardkey"},
-		"internal/sandbox/...": {aws, "internal/sandbox", "internal/stack"},
-	} {
-		for _, path := range reaches(t, pattern) {
-			name, ours := strings.CutPrefix(path, module)
-			isAllowed := slices.ContainsFunc(allowed, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-			if (ours || strings.HasPrefix(path, aws)) && !isAllowed {
-				t.Errorf("%s imports %s", pattern, name)
+	for line := range strings.Lines(goList(t, `{{.ImportPath}} {{join .Imports " "}}`, "./...")) {
+		paths := strings.Fields(line)
+		name, _ := relative(paths[0])
+		allowed, placed := allowedImports(name)
+		if !placed {
+			t.Errorf("%s is in no layer", name)
+			continue
+		}
+		for _, path := range paths[1:] {
+			imported, covered := relative(path)
+			if covered && !slices.ContainsFunc(allowed, func(pattern string) bool { return matches(pattern, imported) }) {
+				t.Errorf("%s imports %s", name, imported)
 			}
 		}
 	}
 }
 
 func TestTheFunctionLinksNeitherSandboxNorCommandLine(t *testing.T) {
-	for _, path := range reaches(t, "lambda") {
+	for path := range strings.FieldsSeq(goList(t, `{{join .Deps " "}}`, "./lambda")) {
 		for _, heavy := range []string{"/sandbox", "/cmd/", "cobra", "cloudformation", "cloudwatch"} {
 			if strings.Contains(path, heavy) {
 				t.Errorf("lambda imports %s", path)
+			}
+		}
+	}
+}
+
+// .ci/examples also builds them in another module.
+func TestExamplesImportOnlyWhatUsersMay(t *testing.T) {
+	files, err := filepath.Glob("*/example_test.go")
+	if err != nil || len(files) == 0 {
+		t.Fatalf("found no examples: %v", err)
+	}
+	for _, file := range files {
+		parsed, err := parser.ParseFile(token.NewFileSet(), file, nil, parser.ImportsOnly)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, imported := range parsed.Imports {
+			if path := imported.Path.Value; strings.Contains(path, "/internal/") || strings.Contains(path, "/sandbox/") {
+				t.Errorf("%s imports %s", file, path)
 			}
 		}
 	}

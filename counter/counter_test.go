@@ -12,10 +12,10 @@ import (
 
 	"github.com/hotshard/hotshard/counter"
 	"github.com/hotshard/hotshard/internal/commit/committest"
-	"github.com/hotshard/hotshard/internal/sandbox"
-	"github.com/hotshard/hotshard/internal/sandbox/dynamo"
-	"github.com/hotshard/hotshard/internal/sandbox/sandboxtest"
 	"github.com/hotshard/hotshard/ledger"
+	"github.com/hotshard/hotshard/sandbox/dynamo"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/sandboxtest"
 	"github.com/hotshard/hotshard/writer"
 )
 
@@ -87,7 +87,7 @@ func TestWarmAddTakesOneRoundTrip(t *testing.T) {
 func TestExactUnderFaultsAndRedelivery(t *testing.T) {
 	committest.Virtual(t, func(t *testing.T, env *sandboxtest.Env) {
 		const adds = 300
-		env.SetFaults(sandbox.Faults{ServerError: 0.1, LostReply: 0.1})
+		env.SetFaults(model.Faults{ServerError: 0.1, LostReply: 0.1})
 		env.DynamoDB.SetFaults(dynamo.Faults{Conflict: 0.1, Throttle: 0.02, Unprocessed: 0.2})
 		stores := []tally{open(t, env.Tables, counter.Config{}), open(t, env.Tables, counter.Config{}), open(t, env.Tables, counter.Config{})}
 		// Each add comes twice at once from impatient callers, then again when its token is gone.
@@ -132,7 +132,7 @@ func TestGetFailsRatherThanSkipAShard(t *testing.T) {
 
 func TestWritesVersion1(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		tables := sandboxtest.New(t, sandbox.Config{}).Tables
+		tables := sandboxtest.New(t, model.Config{}).Tables
 		c := open(t, tables, counter.Config{})
 		c.add(likes("applied", 12), nil)
 		c.add(likes("large", ledger.MaxCounter), nil)
@@ -167,9 +167,9 @@ func BenchmarkHotCounter(b *testing.B) {
 }
 
 func BenchmarkWaitingCallers(b *testing.B) {
-	committest.MeasureWaiting(b, func(env *sandboxtest.Env, stalled sandbox.Interceptor) func(int) {
+	committest.MeasureWaiting(b, func(env *sandboxtest.Env, stalled model.Interceptor) func(int) {
 		tables := env.Tables
-		tables.AWS = env.AWSConfig(sandbox.WithInterceptor(stalled))
+		tables.AWS = env.AWSConfig(model.WithInterceptor(stalled))
 		c := open(b, tables, counter.Config{})
 		return func(n int) { c.add(likes(n, 1), nil) }
 	})

@@ -6,20 +6,24 @@ import (
 	"log"
 
 	"github.com/hotshard/hotshard/counter"
-	"github.com/hotshard/hotshard/internal/sandbox/sandboxtest"
 	"github.com/hotshard/hotshard/ledger"
+	"github.com/hotshard/hotshard/sandbox"
 	"github.com/hotshard/hotshard/writer"
 )
 
 func Example() {
 	ctx := context.Background()
-	tables := sandboxtest.Example() // in your program: config.LoadDefaultConfig, and your table
-
-	w, err := writer.New(tables.AWS, writer.Config{})
+	stack, err := sandbox.New(sandbox.Config{}) // in your program: config.LoadDefaultConfig, and your table
 	if err != nil {
 		log.Fatal(err)
 	}
-	counters, err := counter.New(w, tables.LedgerTable, counter.Config{})
+	defer stack.Close()
+
+	w, err := writer.New(stack.AWS, writer.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	counters, err := counter.New(w, stack.LedgerTable, counter.Config{})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -11,11 +11,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/hotshard/hotshard/insights"
-	"github.com/hotshard/hotshard/internal/sandbox"
+	"github.com/hotshard/hotshard/sandbox"
 )
 
 func Example() {
-	ctx := context.Background()
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
 	awsConfig := busyTable(ctx) // in a program: config.LoadDefaultConfig(ctx)
 
 	checker, err := insights.New(awsConfig, insights.Config{})
@@ -33,7 +34,12 @@ func Example() {
 
 // busyTable returns a local stand-in for AWS, with a table that has had some writes.
 func busyTable(ctx context.Context) aws.Config {
-	awsConfig := sandbox.New(sandbox.Config{}).AWSConfig()
+	stack, err := sandbox.New(sandbox.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	context.AfterFunc(ctx, stack.Close)
+	awsConfig := stack.AWS
 	db, table := dynamodb.NewFromConfig(awsConfig), new("readings")
 	must := func(_ any, err error) {
 		if err != nil {

@@ -14,9 +14,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/hotshard/hotshard/insights"
-	"github.com/hotshard/hotshard/internal/sandbox"
-	"github.com/hotshard/hotshard/internal/sandbox/dynamo"
-	"github.com/hotshard/hotshard/internal/sandbox/wire"
+	"github.com/hotshard/hotshard/sandbox/dynamo"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/wire"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 // A fleet writes to the table "readings" in the sandbox.
 type fleet struct {
 	*testing.T
-	*sandbox.Sandbox
+	*model.Sandbox
 	operations wire.Operations
 	written    map[string]bool
 }
@@ -37,7 +37,7 @@ type fleet struct {
 func run(t *testing.T, writeUnits int, mode string, test func(f fleet)) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(45 * time.Second)
-		s := sandbox.New(sandbox.Config{})
+		s := model.New(model.Config{})
 		defer s.Close()
 		f := fleet{t, s, s.DynamoDB.Operations(), map[string]bool{}}
 		billing := `"BillingMode":"PAY_PER_REQUEST"`
@@ -242,7 +242,7 @@ func TestKeysCannotDriveATerminal(t *testing.T) {
 func TestErrorsSayWhatToDo(t *testing.T) {
 	run(t, 0, allKeys, func(f fleet) {
 		for _, action := range []string{"dynamodb:DescribeTable", "dynamodb:DescribeContributorInsights", "cloudwatch:GetInsightRuleReport", "cloudwatch:GetMetricData"} {
-			f.Intercept(func(_ context.Context, call sandbox.Call, next func() error) error {
+			f.Intercept(func(_ context.Context, call model.Call, next func() error) error {
 				if call.Service+":"+call.Operation == action {
 					return wire.Errorf("AccessDeniedException", "no")
 				}

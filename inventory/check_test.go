@@ -134,7 +134,7 @@ func (h *history) complete() {
 	}
 }
 
-func (h *history) linearizable() bool { return porcupine.CheckOperations(model, h.operations) }
+func (h *history) linearizable() bool { return porcupine.CheckOperations(specification, h.operations) }
 
 func (h *history) check() error {
 	if !h.linearizable() {
@@ -146,7 +146,7 @@ func (h *history) check() error {
 func (h *history) String() string {
 	var text strings.Builder
 	for _, op := range slices.SortedFunc(slices.Values(h.operations), func(a, b porcupine.Operation) int { return cmp.Compare(a.Call, b.Call) }) {
-		fmt.Fprintf(&text, "%3d..%3d %s\n", op.Call, min(op.Return, 999), model.DescribeOperation(op.Input, op.Output))
+		fmt.Fprintf(&text, "%3d..%3d %s\n", op.Call, min(op.Return, 999), specification.DescribeOperation(op.Input, op.Output))
 	}
 	return text.String()
 }

@@ -5,21 +5,25 @@ import (
 	"fmt"
 	"log"
 
-	"github.com/hotshard/hotshard/internal/sandbox/sandboxtest"
 	"github.com/hotshard/hotshard/inventory"
 	"github.com/hotshard/hotshard/ledger"
+	"github.com/hotshard/hotshard/sandbox"
 	"github.com/hotshard/hotshard/writer"
 )
 
 func Example() {
 	ctx := context.Background()
-	tables := sandboxtest.Example() // in your program: config.LoadDefaultConfig, and your table
-
-	w, err := writer.New(tables.AWS, writer.Config{})
+	stack, err := sandbox.New(sandbox.Config{}) // in your program: config.LoadDefaultConfig, and your table
 	if err != nil {
 		log.Fatal(err)
 	}
-	stock, err := inventory.New(w, tables.LedgerTable, inventory.Config{})
+	defer stack.Close()
+
+	w, err := writer.New(stack.AWS, writer.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	stock, err := inventory.New(w, stack.LedgerTable, inventory.Config{})
 	if err != nil {
 		log.Fatal(err)
 	}

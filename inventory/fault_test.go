@@ -12,18 +12,18 @@ import (
 	"time"
 
 	"github.com/hotshard/hotshard/internal/commit/committest"
-	"github.com/hotshard/hotshard/internal/sandbox"
-	"github.com/hotshard/hotshard/internal/sandbox/dynamo"
-	"github.com/hotshard/hotshard/internal/sandbox/sandboxtest"
-	"github.com/hotshard/hotshard/internal/sandbox/wire"
 	"github.com/hotshard/hotshard/ledger"
+	"github.com/hotshard/hotshard/sandbox/dynamo"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/sandboxtest"
+	"github.com/hotshard/hotshard/sandbox/wire"
 	"github.com/hotshard/hotshard/writer"
 )
 
 // onFirst hands the first call of an operation to fn, and lets all others pass.
-func onFirst(operation string, fn func(next func() error) error) sandbox.Interceptor {
+func onFirst(operation string, fn func(next func() error) error) model.Interceptor {
 	var seen atomic.Bool
-	return func(_ context.Context, call sandbox.Call, next func() error) error {
+	return func(_ context.Context, call model.Call, next func() error) error {
 		if call.Operation != operation || seen.Swap(true) {
 			return next()
 		}
@@ -45,11 +45,11 @@ func TestReplayLongAfterTheToken(t *testing.T) {
 
 func TestLostReplyHasOneEffect(t *testing.T) {
 	for name, fault := range map[string]func(next func() error) error{
-		"applied":     func(next func() error) error { _ = next(); return sandbox.ErrConnectionLost },
-		"not applied": func(func() error) error { return sandbox.ErrServer },
+		"applied":     func(next func() error) error { _ = next(); return model.ErrConnectionLost },
+		"not applied": func(func() error) error { return model.ErrServer },
 		"still running": func(next func() error) error {
 			go func() { _ = next() }()
-			return sandbox.ErrConnectionLost
+			return model.ErrConnectionLost
 		},
 		"token mismatch, applied": func(next func() error) error {
 			_ = next()
@@ -103,7 +103,7 @@ func TestStrayTransactionCannotUndoARefusal(t *testing.T) {
 		s := openBehind(t, env, onFirst("TransactWriteItems", func(next func() error) error {
 			stray = next
 			rival.place(kettles("rival", 1), ledger.Sold)
-			return sandbox.ErrConnectionLost
+			return model.ErrConnectionLost
 		}))
 		s.place(kettles("o", 1), ledger.SoldOut)
 		rival.restock("po-2", "kettle", 1, 0)
@@ -131,7 +131,7 @@ func TestTornReadIsNotSoldOut(t *testing.T) {
 				other, buyer := open(t, env.Tables), open(t, env.Tables)
 				var armed atomic.Bool
 				var last string
-				s := openBehind(t, env, func(_ context.Context, _ sandbox.Call, next func() error) error {
+				s := openBehind(t, env, func(_ context.Context, _ model.Call, next func() error) error {
 					if !armed.Swap(false) {
 						return next()
 					}
@@ -261,7 +261,7 @@ func TestRepeatsAndLeaversSpareTheirGroup(t *testing.T) {
 func TestRestOfALineWaitsAfterAFailure(t *testing.T) {
 	committest.Virtual(t, func(t *testing.T, env *sandboxtest.Env) {
 		open(t, env.Tables).restock("po", "kettle", 5, 0)
-		s := openBehind(t, env, func(_ context.Context, call sandbox.Call, next func() error) error {
+		s := openBehind(t, env, func(_ context.Context, call model.Call, next func() error) error {
 			if strings.Contains(string(call.Body), "second#order") {
 				return wire.Errorf("AccessDeniedException", "no")
 			}

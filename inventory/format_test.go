@@ -11,10 +11,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/hotshard/hotshard/internal/commit/committest"
-	"github.com/hotshard/hotshard/internal/sandbox"
-	"github.com/hotshard/hotshard/internal/sandbox/sandboxtest"
 	"github.com/hotshard/hotshard/inventory"
 	"github.com/hotshard/hotshard/ledger"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/sandboxtest"
 	"github.com/hotshard/hotshard/writer"
 )
 
@@ -24,7 +24,7 @@ func version1() string { return string(committest.Must(os.ReadFile("testdata/v1.
 
 func TestWritesVersion1(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		tables := sandboxtest.New(t, sandbox.Config{}).Tables
+		tables := sandboxtest.New(t, model.Config{}).Tables
 		s := open(t, tables)
 		s.restock("po-1", "kettle", 9, 2)
 		s.restock("po-1", "cup", 10, 0)

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/hotshard/hotshard/internal/commit/committest"
-	"github.com/hotshard/hotshard/internal/sandbox"
-	"github.com/hotshard/hotshard/internal/sandbox/sandboxtest"
 	"github.com/hotshard/hotshard/ledger"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/sandboxtest"
 )
 
 // sale has callers order one kettle at a time from new processes. It fails
@@ -62,7 +62,7 @@ func TestOneProcessGroupsOrdersWithoutConflict(t *testing.T) {
 func TestRoundTrips(t *testing.T) {
 	committest.Virtual(t, func(t *testing.T, env *sandboxtest.Env) {
 		var requests atomic.Int64
-		s := openBehind(t, env, func(_ context.Context, _ sandbox.Call, next func() error) error {
+		s := openBehind(t, env, func(_ context.Context, _ model.Call, next func() error) error {
 			requests.Add(1)
 			return next()
 		})
@@ -149,7 +149,7 @@ func BenchmarkFlashSale(b *testing.B) {
 }
 
 func BenchmarkWaitingCallers(b *testing.B) {
-	committest.MeasureWaiting(b, func(env *sandboxtest.Env, stalled sandbox.Interceptor) func(int) {
+	committest.MeasureWaiting(b, func(env *sandboxtest.Env, stalled model.Interceptor) func(int) {
 		open(b, env.Tables).restock("po", "kettle", 10_000, 0)
 		s := openBehind(b, env, stalled)
 		return func(n int) { s.place(kettles(fmt.Sprint(n), 1), ledger.Sold) }

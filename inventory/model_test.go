@@ -76,7 +76,7 @@ type modelOrder struct {
 
 type modelRestock struct{ content, outcome string }
 
-var model = porcupine.Model{
+var specification = porcupine.Model{
 	Init: func() any { return world{} },
 	Step: func(state, input, output any) (bool, any) {
 		w := state.(world)

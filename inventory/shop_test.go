@@ -5,10 +5,10 @@ import (
 	"testing"
 
 	"github.com/hotshard/hotshard/internal/commit/committest"
-	"github.com/hotshard/hotshard/internal/sandbox"
-	"github.com/hotshard/hotshard/internal/sandbox/sandboxtest"
 	"github.com/hotshard/hotshard/inventory"
 	"github.com/hotshard/hotshard/ledger"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/sandboxtest"
 )
 
 // A shop is one process's store, with calls that check their own results.
@@ -26,9 +26,9 @@ func openWith(t testing.TB, tables sandboxtest.Tables, cfg inventory.Config) sho
 }
 
 // openBehind returns a shop whose calls pass through intercept.
-func openBehind(t testing.TB, env *sandboxtest.Env, intercept sandbox.Interceptor) shop {
+func openBehind(t testing.TB, env *sandboxtest.Env, intercept model.Interceptor) shop {
 	tables := env.Tables
-	tables.AWS = env.AWSConfig(sandbox.WithInterceptor(intercept))
+	tables.AWS = env.AWSConfig(model.WithInterceptor(intercept))
 	return open(t, tables)
 }
 

@@ -12,11 +12,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
 	"github.com/hotshard/hotshard/internal/commit/committest"
-	"github.com/hotshard/hotshard/internal/sandbox"
-	"github.com/hotshard/hotshard/internal/sandbox/dynamo"
-	"github.com/hotshard/hotshard/internal/stack"
 	"github.com/hotshard/hotshard/inventory"
 	"github.com/hotshard/hotshard/ledger"
+	"github.com/hotshard/hotshard/sandbox/dynamo"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/stack"
 )
 
 const (
@@ -31,7 +31,7 @@ var ledgerTable = sync.OnceValue(func() stack.Table { return committest.Must(sta
 type simulation struct {
 	*history
 	t        *testing.T
-	sandbox  *sandbox.Sandbox
+	sandbox  *model.Sandbox
 	sabotage func() committest.Tamperer
 	noTokens bool    // as with an emulator, so that receipts alone must do
 	trouble  float64 // the chance of each kind of fault
@@ -53,7 +53,7 @@ type process struct {
 func simulate(t *testing.T, seed uint64, sabotage func() committest.Tamperer) *history {
 	rng := rand.New(rand.NewPCG(seed, 1))
 	s := &simulation{history: &history{}, t: t, sabotage: sabotage, rng: rng, noTokens: seed%2 == 0, trouble: float64(seed%5) * 0.025}
-	s.sandbox = sandbox.New(sandbox.Config{Seed: seed + 1, DynamoDB: dynamo.Config{
+	s.sandbox = model.New(model.Config{Seed: seed + 1, DynamoDB: dynamo.Config{
 		Latency: time.Duration(1+rng.IntN(10)) * time.Millisecond, TransactionTime: time.Duration(1+rng.IntN(10)) * time.Millisecond, Unlimited: true,
 	}})
 	defer s.sandbox.Close()
@@ -63,7 +63,7 @@ func simulate(t *testing.T, seed uint64, sabotage func() committest.Tamperer) *h
 	s.restocks = []request{{Op: ledger.Op{Kind: ledger.Restock, ID: "0", SKU: skus[0], Quantity: 4, Buckets: 1 + rng.IntN(3)}}}
 	s.send(t.Context(), calm, s.restocks[0])
 
-	s.sandbox.SetFaults(sandbox.Faults{ServerError: s.trouble, LostReply: s.trouble})
+	s.sandbox.SetFaults(model.Faults{ServerError: s.trouble, LostReply: s.trouble})
 	s.sandbox.DynamoDB.SetFaults(dynamo.Faults{Conflict: s.trouble, Throttle: s.trouble / 4, Unprocessed: 2 * s.trouble})
 	var callers sync.WaitGroup
 	for p := range processes {
@@ -76,7 +76,7 @@ func simulate(t *testing.T, seed uint64, sabotage func() committest.Tamperer) *h
 	time.Sleep(time.Minute) // what is still on its way lands
 	s.strays.Wait()
 
-	s.sandbox.SetFaults(sandbox.Faults{})
+	s.sandbox.SetFaults(model.Faults{})
 	s.sandbox.DynamoDB.SetFaults(dynamo.Faults{})
 	s.takeStock(calm)
 	s.complete()
@@ -95,7 +95,7 @@ func (s *simulation) upTo(ms int) time.Duration { return time.Duration(s.intN(ms
 // start kills process p, and starts another in its place.
 func (s *simulation) start(p int) {
 	ctx, kill := context.WithCancel(s.t.Context())
-	cfg := s.sandbox.AWSConfig(sandbox.WithLifetime(ctx), sandbox.WithInterceptor(s.network))
+	cfg := s.sandbox.AWSConfig(model.WithLifetime(ctx), model.WithInterceptor(s.network))
 	if s.sabotage != nil {
 		cfg = committest.Tamper(cfg, s.sabotage())
 	}
@@ -121,13 +121,13 @@ func (s *simulation) start(p int) {
 
 // network delays requests and replies, and now and then drops the connection
 // and delivers the request much later.
-func (s *simulation) network(_ context.Context, _ sandbox.Call, next func() error) error {
+func (s *simulation) network(_ context.Context, _ model.Call, next func() error) error {
 	if s.chance(s.trouble) {
 		s.strays.Go(func() {
 			time.Sleep(s.upTo(500))
 			_ = next()
 		})
-		return sandbox.ErrConnectionLost
+		return model.ErrConnectionLost
 	}
 	lag := func() {
 		if s.chance(0.2) {

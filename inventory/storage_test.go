@@ -15,9 +15,9 @@ import (
 
 	"github.com/hotshard/hotshard/counter"
 	"github.com/hotshard/hotshard/internal/commit/committest"
-	"github.com/hotshard/hotshard/internal/sandbox/sandboxtest"
 	"github.com/hotshard/hotshard/inventory"
 	"github.com/hotshard/hotshard/ledger"
+	"github.com/hotshard/hotshard/sandbox/sandboxtest"
 	"github.com/hotshard/hotshard/writer"
 )
 

@@ -13,12 +13,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/hotshard/hotshard/internal/commit/committest"
-	"github.com/hotshard/hotshard/internal/sandbox"
-	"github.com/hotshard/hotshard/internal/sandbox/dynamo"
-	"github.com/hotshard/hotshard/internal/sandbox/sandboxtest"
-	"github.com/hotshard/hotshard/internal/stack"
 	"github.com/hotshard/hotshard/inventory"
 	"github.com/hotshard/hotshard/ledger"
+	"github.com/hotshard/hotshard/sandbox/dynamo"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/sandboxtest"
+	"github.com/hotshard/hotshard/sandbox/stack"
 	"github.com/hotshard/hotshard/writer"
 )
 
@@ -109,7 +109,7 @@ func TestOneEndingWins(t *testing.T) {
 
 func TestSweepDoesNotTrustALaggingIndex(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := open(t, sandboxtest.New(t, sandbox.Config{DynamoDB: dynamo.Config{StaleFor: 10 * time.Second}}).Tables)
+		s := open(t, sandboxtest.New(t, model.Config{DynamoDB: dynamo.Config{StaleFor: 10 * time.Second}}).Tables)
 		s.restock("po", "kettle", 1, 0)
 		s.place(forAMinute(kettles("o", 1)), ledger.Held)
 		time.Sleep(59 * time.Second)

@@ -11,8 +11,8 @@ import (
 	"github.com/aws/aws-lambda-go/lambdacontext"
 	"github.com/aws/aws-sdk-go-v2/config"
 
-	"github.com/hotshard/hotshard/internal/app"
-	"github.com/hotshard/hotshard/internal/function"
+	"github.com/hotshard/hotshard/internal/service/app"
+	"github.com/hotshard/hotshard/internal/service/function"
 	"github.com/hotshard/hotshard/writer"
 )
 

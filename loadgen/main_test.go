@@ -12,12 +12,12 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/hotshard/hotshard/internal/local"
-	"github.com/hotshard/hotshard/internal/sandbox"
-	"github.com/hotshard/hotshard/internal/sandbox/mapping"
-	"github.com/hotshard/hotshard/internal/stack"
+	"github.com/hotshard/hotshard/internal/service/local"
 	"github.com/hotshard/hotshard/loadgen/internal/burst"
 	"github.com/hotshard/hotshard/loadgen/internal/traffic"
+	"github.com/hotshard/hotshard/sandbox/mapping"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/stack"
 )
 
 // TestMain shrinks the rollout, and keeps every AWS client away from AWS.
@@ -133,7 +133,7 @@ func TestWrongCalls(t *testing.T) {
 
 // This test goes through real sockets, and so takes a few real seconds.
 func TestStackOnLoopback(t *testing.T) {
-	sb := sandbox.New(sandbox.Config{})
+	sb := model.New(model.Config{})
 	server := httptest.NewServer(sb)
 	t.Cleanup(sb.Close)
 	t.Cleanup(server.Close)

@@ -8,19 +8,22 @@ import (
 	"time"
 
 	"github.com/hotshard/hotshard/event"
-	"github.com/hotshard/hotshard/internal/sandbox/sandboxtest"
 	"github.com/hotshard/hotshard/ledger"
 	"github.com/hotshard/hotshard/producer"
+	"github.com/hotshard/hotshard/sandbox"
 )
 
 func Example() {
 	ctx := context.Background()
-	env := sandboxtest.Example()
-	awsConfig, outputs := env.AWS, env.Stack.Outputs // in your program: config.LoadDefaultConfig, and your stack's outputs
+	stack, err := sandbox.New(sandbox.Config{}) // in your program: config.LoadDefaultConfig, and your stack's outputs
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer stack.Close()
 
-	p, err := producer.New(awsConfig, producer.Config{
-		TelemetryQueueURL: outputs["TelemetryQueueUrl"],
-		LedgerQueueURL:    outputs["LedgerQueueUrl"],
+	p, err := producer.New(stack.AWS, producer.Config{
+		TelemetryQueueURL: stack.TelemetryQueueURL,
+		LedgerQueueURL:    stack.LedgerQueueURL,
 	})
 	if err != nil {
 		log.Fatal(err)

@@ -14,17 +14,17 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/hotshard/hotshard/event"
-	"github.com/hotshard/hotshard/internal/sandbox"
-	"github.com/hotshard/hotshard/internal/sandbox/queue"
-	"github.com/hotshard/hotshard/internal/sandbox/sandboxtest"
-	"github.com/hotshard/hotshard/internal/stack"
 	"github.com/hotshard/hotshard/ledger"
 	"github.com/hotshard/hotshard/producer"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/queue"
+	"github.com/hotshard/hotshard/sandbox/sandboxtest"
+	"github.com/hotshard/hotshard/sandbox/stack"
 )
 
 func start(t testing.TB, seed uint64, cfg producer.Config) (*producer.Producer, *sandboxtest.Env) {
 	t.Helper()
-	env := sandboxtest.New(t, sandbox.Config{Seed: seed, SQS: queue.Config{Latency: 10 * time.Millisecond}})
+	env := sandboxtest.New(t, model.Config{Seed: seed, SQS: queue.Config{Latency: 10 * time.Millisecond}})
 	out := env.Stack.Outputs
 	cfg.TelemetryQueueURL, cfg.LedgerQueueURL, cfg.FairQueueURL = out["TelemetryQueueUrl"], out["LedgerQueueUrl"], out["FairQueueUrl"]
 	p, err := producer.New(env.AWS, cfg)
@@ -171,7 +171,7 @@ func TestOutageFillsTheBufferAndFlushReturnsExactlyWhatWasTaken(t *testing.T) {
 		ctx := t.Context()
 		must(t, p.Send(ctx, reading(-1)))
 		must(t, p.Flush(ctx))
-		env.Intercept(func(context.Context, sandbox.Call, func() error) error { return sandbox.ErrConnectionLost })
+		env.Intercept(func(context.Context, model.Call, func() error) error { return model.ErrConnectionLost })
 
 		want := producer.UnsentError{Ops: []ledger.Op{order("a", "x\uffff")}, FairOps: []ledger.Op{order("b", "x"), order("c", "y"), order("d", "x")}}
 		must(t, p.SendOp(ctx, want.Ops[0]))
@@ -192,7 +192,7 @@ func TestOutageFillsTheBufferAndFlushReturnsExactlyWhatWasTaken(t *testing.T) {
 		}
 
 		got, ok := errors.AsType[*producer.UnsentError](p.Flush(ctx))
-		if !ok || !errors.Is(got, sandbox.ErrConnectionLost) {
+		if !ok || !errors.Is(got, model.ErrConnectionLost) {
 			t.Fatalf("Flush gave %v", got)
 		}
 		slices.SortFunc(got.Events, func(a, b event.Event) int { return strings.Compare(a.Device, b.Device) })
@@ -214,7 +214,7 @@ func TestOutageFillsTheBufferAndFlushReturnsExactlyWhatWasTaken(t *testing.T) {
 func TestEndedContext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, env := start(t, 0, producer.Config{})
-		env.SetFaults(sandbox.Faults{LostReply: 1})
+		env.SetFaults(model.Faults{LostReply: 1})
 		must(t, p.Send(t.Context(), event.Event{Device: "button"}))
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
@@ -251,7 +251,7 @@ func TestLargestEventTravelsAlone(t *testing.T) {
 }
 
 func TestBadInputIsRefusedAtOnce(t *testing.T) {
-	cfg := sandbox.EndpointConfig("http://sandbox.localhost")
+	cfg := model.EndpointConfig("http://sandbox.localhost")
 	p, err := producer.New(cfg, producer.Config{})
 	must(t, err)
 	_, small := producer.New(cfg, producer.Config{BufferBytes: 1})

@@ -10,11 +10,11 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/hotshard/hotshard/internal/sandbox"
-	"github.com/hotshard/hotshard/internal/sandbox/queue"
-	"github.com/hotshard/hotshard/internal/sandbox/sandboxtest"
-	"github.com/hotshard/hotshard/internal/stack"
 	"github.com/hotshard/hotshard/producer"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/queue"
+	"github.com/hotshard/hotshard/sandbox/sandboxtest"
+	"github.com/hotshard/hotshard/sandbox/stack"
 )
 
 func sendRaw(t *testing.T, env *sandboxtest.Env, url string, messages ...producer.Message) []error {
@@ -34,12 +34,12 @@ func bodies(q *queue.Queue) (all []string) {
 }
 
 func breakEverything(env *sandboxtest.Env) {
-	env.SetFaults(sandbox.Faults{ServerError: 0.15, LostReply: 0.15})
+	env.SetFaults(model.Faults{ServerError: 0.15, LostReply: 0.15})
 	env.SQS.SetFaults(queue.Faults{FailedEntry: 0.2})
 }
 
 func TestSenderFailsOnlyTheMessagesThatSQSRefuses(t *testing.T) {
-	env := sandboxtest.New(t, sandbox.Config{})
+	env := sandboxtest.New(t, model.Config{})
 	q := env.Stack.Queue(stack.TelemetryDlq)
 	full := strings.Repeat("x", producer.MaxMessageBytes)
 	errs := sendRaw(t, env, q.URL(),
@@ -61,7 +61,7 @@ func TestSenderFailsOnlyTheMessagesThatSQSRefuses(t *testing.T) {
 }
 
 func TestSenderEscapesWhatSQSDoesNotAllow(t *testing.T) {
-	env := sandboxtest.New(t, sandbox.Config{})
+	env := sandboxtest.New(t, model.Config{})
 	q := env.Stack.Queue(stack.TelemetryDlq)
 	const text, want = "\x00é\n\xff\ufffd\uffff😀", `\u0000é` + "\n" + `\ufffd` + "\ufffd" + `\uffff😀`
 	if errs := sendRaw(t, env, q.URL(), producer.Message{Body: text, Attributes: map[string]string{"reason": text, "empty": ""}}); errs[0] != nil {
@@ -73,7 +73,7 @@ func TestSenderEscapesWhatSQSDoesNotAllow(t *testing.T) {
 }
 
 func TestSenderStopsAGroupAtItsFirstFailure(t *testing.T) {
-	env := sandboxtest.New(t, sandbox.Config{})
+	env := sandboxtest.New(t, model.Config{})
 	q := env.Stack.Queue(stack.FairQueue)
 	errs := sendRaw(t, env, q.URL(),
 		producer.Message{Body: "a1", GroupID: "a"}, producer.Message{Body: "a2", GroupID: "a", DeduplicationID: "bad id"},
@@ -90,14 +90,14 @@ func TestSenderGivesUp(t *testing.T) {
 		answer func(context.Context) error
 		after  time.Duration
 	}{
-		"InternalServerError": {func(context.Context) error { return sandbox.ErrServer }, 30 * time.Second},
+		"InternalServerError": {func(context.Context) error { return model.ErrServer }, 30 * time.Second},
 		"deadline exceeded":   {func(ctx context.Context) error { <-ctx.Done(); time.Sleep(time.Second); return ctx.Err() }, 30 * time.Second},
 		"does not exist":      {nil, 0},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			env, began := sandboxtest.New(t, sandbox.Config{}), time.Now()
+			env, began := sandboxtest.New(t, model.Config{}), time.Now()
 			if tc.answer != nil {
-				env.Intercept(func(ctx context.Context, _ sandbox.Call, _ func() error) error { return tc.answer(ctx) })
+				env.Intercept(func(ctx context.Context, _ model.Call, _ func() error) error { return tc.answer(ctx) })
 			}
 			errs := sendRaw(t, env, "http://sandbox.localhost/0/none", slices.Repeat([]producer.Message{{Body: "x"}}, 30)...)
 			if slices.Contains(errs, nil) || !strings.Contains(errs[0].Error(), want) || time.Since(began) != tc.after {

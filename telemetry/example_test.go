@@ -7,20 +7,24 @@ import (
 	"time"
 
 	"github.com/hotshard/hotshard/event"
-	"github.com/hotshard/hotshard/internal/sandbox/sandboxtest"
+	"github.com/hotshard/hotshard/sandbox"
 	"github.com/hotshard/hotshard/telemetry"
 	"github.com/hotshard/hotshard/writer"
 )
 
 func Example() {
 	ctx := context.Background()
-	tables := sandboxtest.Example() // in your program: config.LoadDefaultConfig, and your table
-
-	w, err := writer.New(tables.AWS, writer.Config{})
+	stack, err := sandbox.New(sandbox.Config{}) // in your program: config.LoadDefaultConfig, and your table
 	if err != nil {
 		log.Fatal(err)
 	}
-	store, err := telemetry.New(w, tables.TelemetryTable, telemetry.Config{})
+	defer stack.Close()
+
+	w, err := writer.New(stack.AWS, writer.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	store, err := telemetry.New(w, stack.TelemetryTable, telemetry.Config{})
 	if err != nil {
 		log.Fatal(err)
 	}

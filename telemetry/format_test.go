@@ -9,7 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hotshard/hotshard/internal/sandbox/sandboxtest"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/sandboxtest"
 	"github.com/hotshard/hotshard/telemetry"
 )
 
@@ -31,7 +32,7 @@ func TestStorageReadsVersion1(t *testing.T) {
 }
 
 func TestADamagedOrNewerItemIsNamedAndNeverAGap(t *testing.T) {
-	clean := sandboxtest.Example()
+	clean := sandboxtest.New(t, model.Config{})
 	start(t, clean.Tables, telemetry.Config{}).write(reading("d", 0, 1), reading("d", time.Second, 2))
 	item := clean.Dump(t, clean.TelemetryTable)
 	hash := item[strings.Index(item, "000000000#")+10:][:16]
@@ -61,7 +62,7 @@ func TestADamagedOrNewerItemIsNamedAndNeverAGap(t *testing.T) {
 		{width(`"v":{"N":"1"},"width":{"N":"1000000"}`), "d#shards"},
 	} {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
-			env := sandboxtest.Example()
+			env := sandboxtest.New(t, model.Config{})
 			env.Load(t, env.TelemetryTable, c.items)
 			p := start(t, env.Tables, telemetry.Config{})
 			_, latest := p.Latest(t.Context(), "d")

@@ -13,9 +13,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/hotshard/hotshard/event"
-	"github.com/hotshard/hotshard/internal/sandbox"
-	"github.com/hotshard/hotshard/internal/sandbox/dynamo"
-	"github.com/hotshard/hotshard/internal/sandbox/sandboxtest"
+	"github.com/hotshard/hotshard/sandbox/dynamo"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/sandboxtest"
 	"github.com/hotshard/hotshard/telemetry"
 	"github.com/hotshard/hotshard/writer"
 )
@@ -45,7 +45,7 @@ func start(t testing.TB, tables sandboxtest.Tables, cfg telemetry.Config) proces
 
 func inVirtualTime(t *testing.T, cfg dynamo.Config, test func(*testing.T, *sandboxtest.Env)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) { test(t, sandboxtest.New(t, sandbox.Config{Seed: 1, DynamoDB: cfg})) })
+	synctest.Test(t, func(t *testing.T) { test(t, sandboxtest.New(t, model.Config{Seed: 1, DynamoDB: cfg})) })
 }
 
 func (p process) write(events ...event.Event) telemetry.Result {

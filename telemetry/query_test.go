@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/hotshard/hotshard/event"
-	"github.com/hotshard/hotshard/internal/sandbox"
-	"github.com/hotshard/hotshard/internal/sandbox/dynamo"
-	"github.com/hotshard/hotshard/internal/sandbox/sandboxtest"
+	"github.com/hotshard/hotshard/sandbox/dynamo"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/sandboxtest"
 	"github.com/hotshard/hotshard/telemetry"
 	"github.com/hotshard/hotshard/writer"
 )
@@ -100,7 +100,7 @@ func TestALimitedQueryReadsLittle(t *testing.T) {
 }
 
 func TestBadRangesAreNamed(t *testing.T) {
-	p := start(t, sandboxtest.Example().Tables, telemetry.Config{})
+	p := start(t, sandboxtest.New(t, model.Config{}).Tables, telemetry.Config{})
 	for want, err := range map[string]error{
 		"device id": lastError(p.Query(t.Context(), strings.Repeat("x", 1<<20), telemetry.Range{})),
 		"has 0":     lastError(p.Query(t.Context(), "", telemetry.Range{})),
@@ -122,7 +122,7 @@ func TestBadRangesAreNamed(t *testing.T) {
 
 // Any cursor is refused, or gives an end of the whole answer.
 func FuzzCursor(f *testing.F) {
-	env := sandboxtest.New(f, sandbox.Config{DynamoDB: dynamo.Config{Unlimited: true}})
+	env := sandboxtest.New(f, model.Config{DynamoDB: dynamo.Config{Unlimited: true}})
 	p := start(f, env.Tables, telemetry.Config{})
 	p.write(reading("d", 0, 1), reading("d", 0, 2), reading("d", 1, 3), reading("d", time.Hour, 4))
 	all := p.query("d", telemetry.Range{})

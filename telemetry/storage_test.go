@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/hotshard/hotshard/event"
-	"github.com/hotshard/hotshard/internal/sandbox/sandboxtest"
+	"github.com/hotshard/hotshard/sandbox/sandboxtest"
 	"github.com/hotshard/hotshard/telemetry"
 	"github.com/hotshard/hotshard/writer"
 )

@@ -12,8 +12,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/hotshard/hotshard/event"
-	"github.com/hotshard/hotshard/internal/sandbox/dynamo"
-	"github.com/hotshard/hotshard/internal/sandbox/sandboxtest"
+	"github.com/hotshard/hotshard/sandbox/dynamo"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/sandboxtest"
 	"github.com/hotshard/hotshard/telemetry"
 	"github.com/hotshard/hotshard/writer"
 )
@@ -112,7 +113,7 @@ func TestATableWithOtherKeyNames(t *testing.T) {
 }
 
 func TestSettingsAreCheckedAgainstEachOther(t *testing.T) {
-	w, _ := writer.New(sandboxtest.Example().AWS, writer.Config{})
+	w, _ := writer.New(sandboxtest.New(t, model.Config{}).AWS, writer.Config{})
 	for _, cfg := range []telemetry.Config{{MinShards: 5, MaxShards: 4}, {MinShards: -1}, {MaxShards: 1001}, {Writers: -1}, {Retention: -1}, {MaxDeviceRate: -1}} {
 		if _, err := telemetry.New(w, "t", cfg); err == nil {
 			t.Errorf("%+v passed", cfg)

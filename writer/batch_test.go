@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hotshard/hotshard/internal/sandbox"
-	"github.com/hotshard/hotshard/internal/sandbox/dynamo"
-	"github.com/hotshard/hotshard/internal/sandbox/sandboxtest"
-	"github.com/hotshard/hotshard/internal/sandbox/wire"
+	"github.com/hotshard/hotshard/sandbox/dynamo"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/sandboxtest"
+	"github.com/hotshard/hotshard/sandbox/wire"
 	"github.com/hotshard/hotshard/writer"
 )
 
@@ -98,7 +98,7 @@ func TestAStuckKeyFailsOnlyItselfWithinSeconds(t *testing.T) {
 
 func TestADeadlineEndsAPutAndReportsWhatIsLeft(t *testing.T) {
 	inVirtualTime(t, func(t *testing.T, r rig) {
-		r.SetFaults(sandbox.Faults{ServerError: 0.3, LostReply: 0.1})
+		r.SetFaults(model.Faults{ServerError: 0.3, LostReply: 0.1})
 		ctx, cancel := context.WithTimeout(t.Context(), 700*time.Millisecond)
 		defer cancel()
 		start, list := time.Now(), items("d%d", 5000)
@@ -106,7 +106,7 @@ func TestADeadlineEndsAPutAndReportsWhatIsLeft(t *testing.T) {
 		if took := time.Since(start); took != 700*time.Millisecond {
 			t.Errorf("took %v", took)
 		}
-		r.SetFaults(sandbox.Faults{})
+		r.SetFaults(model.Faults{})
 		var claimed []writer.Key
 		for i, err := range errs {
 			if err == nil {
@@ -135,11 +135,11 @@ func TestAStuckPartitionFailsOnlyItsOwnKeys(t *testing.T) {
 }
 
 func TestATableThatTakesNothingIsGivenUpWithinSeconds(t *testing.T) {
-	for name, refuse := range map[string]sandbox.Interceptor{
-		"throttled": func(context.Context, sandbox.Call, func() error) error {
+	for name, refuse := range map[string]model.Interceptor{
+		"throttled": func(context.Context, model.Call, func() error) error {
 			return wire.Errorf("ThrottlingException", "no")
 		},
-		"silent": func(ctx context.Context, _ sandbox.Call, _ func() error) error {
+		"silent": func(ctx context.Context, _ model.Call, _ func() error) error {
 			<-ctx.Done()
 			return ctx.Err()
 		},

@@ -5,19 +5,23 @@ import (
 	"fmt"
 	"log"
 
-	"github.com/hotshard/hotshard/internal/sandbox/sandboxtest"
+	"github.com/hotshard/hotshard/sandbox"
 	"github.com/hotshard/hotshard/writer"
 )
 
 func Example() {
 	ctx := context.Background()
-	tables := sandboxtest.Example() // in your program: config.LoadDefaultConfig, and your table
-
-	w, err := writer.New(tables.AWS, writer.Config{})
+	stack, err := sandbox.New(sandbox.Config{}) // in your program: config.LoadDefaultConfig, and your table
 	if err != nil {
 		log.Fatal(err)
 	}
-	table, err := w.Table(tables.TelemetryTable, writer.Schema{Prefix: "notes/"})
+	defer stack.Close()
+
+	w, err := writer.New(stack.AWS, writer.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	table, err := w.Table(stack.TelemetryTable, writer.Schema{Prefix: "notes/"})
 	if err != nil {
 		log.Fatal(err)
 	}

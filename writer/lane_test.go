@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hotshard/hotshard/internal/sandbox/dynamo"
+	"github.com/hotshard/hotshard/sandbox/dynamo"
 	"github.com/hotshard/hotshard/writer"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/hotshard/hotshard/internal/sandbox"
-	"github.com/hotshard/hotshard/internal/sandbox/wire"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/wire"
 	"github.com/hotshard/hotshard/writer"
 )
 
@@ -28,7 +28,7 @@ func refuse(err error) step { return func(func() error) error { return err } }
 
 func loseReply(next func() error) error {
 	_ = next()
-	return sandbox.ErrConnectionLost
+	return model.ErrConnectionLost
 }
 
 func cancel(codes ...string) step {
@@ -44,7 +44,7 @@ func cancel(codes ...string) step {
 // script runs the steps on the next transactions, and records their tokens.
 func script(t *testing.T, r rig, steps ...step) *[]string {
 	var tokens []string
-	r.Intercept(func(_ context.Context, call sandbox.Call, next func() error) error {
+	r.Intercept(func(_ context.Context, call model.Call, next func() error) error {
 		if call.Operation != "TransactWriteItems" {
 			return next()
 		}
@@ -64,7 +64,7 @@ func TestTheTokenStaysWhileTheOutcomeIsUnknown(t *testing.T) {
 	inProgress := refuse(wire.Errorf("TransactionInProgressException", "running"))
 	inVirtualTime(t, func(t *testing.T, r rig) {
 		// More failures than the SDK has attempts.
-		tokens := script(t, r, refuse(sandbox.ErrServer), loseReply, inProgress, inProgress, loseReply, loseReply, inProgress, loseReply)
+		tokens := script(t, r, refuse(model.ErrServer), loseReply, inProgress, inProgress, loseReply, loseReply, inProgress, loseReply)
 		if err := r.table.Transact(t.Context(), increment); err != nil {
 			t.Fatal(err)
 		}
@@ -131,7 +131,7 @@ func TestOnlyARealDoubtIsAnUnknownOutcome(t *testing.T) {
 	for name, c := range map[string]struct {
 		first   step
 		unknown bool
-	}{"a lost reply": {loseReply, true}, "a 500": {refuse(sandbox.ErrServer), true}, "a throttle": {throttle, false}} {
+	}{"a lost reply": {loseReply, true}, "a 500": {refuse(model.ErrServer), true}, "a throttle": {throttle, false}} {
 		t.Run(name, func(t *testing.T) {
 			inVirtualTime(t, func(t *testing.T, r rig) {
 				steps := []step{c.first}

@@ -17,10 +17,10 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
-	"github.com/hotshard/hotshard/internal/sandbox"
-	"github.com/hotshard/hotshard/internal/sandbox/dynamo"
-	"github.com/hotshard/hotshard/internal/sandbox/sandboxtest"
-	"github.com/hotshard/hotshard/internal/sandbox/wire"
+	"github.com/hotshard/hotshard/sandbox/dynamo"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/sandboxtest"
+	"github.com/hotshard/hotshard/sandbox/wire"
 	"github.com/hotshard/hotshard/writer"
 )
 
@@ -34,7 +34,7 @@ type rig struct {
 func inVirtualTime(t *testing.T, test func(*testing.T, rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		env := sandboxtest.New(t, sandbox.Config{Seed: 1, DynamoDB: dynamo.Config{Latency: 10 * time.Millisecond, Unlimited: true}})
+		env := sandboxtest.New(t, model.Config{Seed: 1, DynamoDB: dynamo.Config{Latency: 10 * time.Millisecond, Unlimited: true}})
 		w, table := open(t, env.AWS, env.TelemetryTable)
 		test(t, rig{env, w, table})
 	})
@@ -96,7 +96,7 @@ func TestMissingTableAndPermissionAreNamedAtOnce(t *testing.T) {
 		if err := errs[999]; !errors.Is(err, writer.ErrNoTable) || !strings.Contains(err.Error(), `"nowhere"`) {
 			t.Errorf("got %v", err)
 		}
-		r.Intercept(func(context.Context, sandbox.Call, func() error) error {
+		r.Intercept(func(context.Context, model.Call, func() error) error {
 			return wire.Errorf("AccessDeniedException", "not authorized to perform: dynamodb:GetItem")
 		})
 		if _, err := r.table.Get(t.Context(), writer.Key{Partition: "a", Sort: "b"}); !errors.Is(err, writer.ErrDenied) || !strings.Contains(err.Error(), "dynamodb:GetItem") {
@@ -111,7 +111,7 @@ func TestMissingTableAndPermissionAreNamedAtOnce(t *testing.T) {
 func TestAnAttemptWithNoReplyTimesOutAndIsRetried(t *testing.T) {
 	inVirtualTime(t, func(t *testing.T, r rig) {
 		var calls atomic.Int32
-		r.Intercept(func(ctx context.Context, _ sandbox.Call, next func() error) error {
+		r.Intercept(func(ctx context.Context, _ model.Call, next func() error) error {
 			if calls.Add(1) == 1 {
 				<-ctx.Done()
 				return ctx.Err()
@@ -128,7 +128,7 @@ func TestAnAttemptWithNoReplyTimesOutAndIsRetried(t *testing.T) {
 
 func TestConnectionsAreKept(t *testing.T) {
 	const callers, rounds = 40, 3
-	env := sandboxtest.New(t, sandbox.Config{})
+	env := sandboxtest.New(t, model.Config{})
 	var together sync.WaitGroup
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		together.Done()
@@ -143,7 +143,7 @@ func TestConnectionsAreKept(t *testing.T) {
 	}
 	server.Start()
 	defer server.Close()
-	_, table := open(t, sandbox.EndpointConfig(server.URL), env.TelemetryTable)
+	_, table := open(t, model.EndpointConfig(server.URL), env.TelemetryTable)
 	for range rounds {
 		together.Add(callers)
 		var done sync.WaitGroup

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/hotshard/hotshard/internal/app"
+	"github.com/hotshard/hotshard/internal/service/app"
 )
 
 func deleteCommand(s *session) *cobra.Command {

@@ -10,18 +10,18 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hotshard/hotshard/cmd/hotshard/internal/output"
-	"github.com/hotshard/hotshard/internal/app"
-	"github.com/hotshard/hotshard/internal/deadletter"
+	"github.com/hotshard/hotshard/internal/service/app"
+	"github.com/hotshard/hotshard/internal/service/queues"
 )
 
-// queues pairs each way in with its settings.
-var queues = []struct {
-	name     deadletter.Queue
+// stackQueues pairs each way in with its settings.
+var stackQueues = []struct {
+	name     queues.Name
 	url, dlq app.Setting
 }{
-	{deadletter.Telemetry, app.TelemetryQueueURL, app.TelemetryDLQURL},
-	{deadletter.Ledger, app.LedgerQueueURL, app.LedgerDLQURL},
-	{deadletter.Fair, app.FairQueueURL, app.FairDLQURL},
+	{queues.Telemetry, app.TelemetryQueueURL, app.TelemetryDLQURL},
+	{queues.Ledger, app.LedgerQueueURL, app.LedgerDLQURL},
+	{queues.Fair, app.FairQueueURL, app.FairDLQURL},
 }
 
 func dlqCommand(s *session) *cobra.Command {
@@ -55,20 +55,20 @@ keeps each message's first id and send time, so nothing is counted twice.`,
 }
 
 // boxes returns the dead-letter queues that the settings name.
-func (c call) boxes() (boxes []deadletter.Box) {
-	add := func(url string, source deadletter.Queue) {
-		if url != "" && !slices.ContainsFunc(boxes, func(b deadletter.Box) bool { return b.URL == url }) {
-			boxes = append(boxes, deadletter.Box{Client: c.SQS(), URL: url, Source: source})
+func (c call) boxes() (boxes []queues.Box) {
+	add := func(url string, source queues.Name) {
+		if url != "" && !slices.ContainsFunc(boxes, func(b queues.Box) bool { return b.URL == url }) {
+			boxes = append(boxes, queues.Box{Client: c.SQS(), URL: url, Source: source})
 		}
 	}
-	for _, q := range queues {
+	for _, q := range stackQueues {
 		add(c.Settings(q.dlq), q.name)
 	}
 	add(c.Settings(app.DLQURL), "")
 	return boxes
 }
 
-func (c call) eachBox(visit func(deadletter.Box) error) (err error) {
+func (c call) eachBox(visit func(queues.Box) error) (err error) {
 	boxes := c.boxes()
 	if len(boxes) == 0 {
 		return app.Missing(app.DLQURL)
@@ -86,21 +86,21 @@ func listLetters(ctx context.Context, c call, limit int) error {
 		return wrongCall("--limit is %d; it must be 1 or more", limit)
 	}
 	total := 0
-	err := c.eachBox(func(box deadletter.Box) error {
+	err := c.eachBox(func(box queues.Box) error {
 		n := 0
-		return box.Visit(ctx, func(letters []deadletter.Letter) ([]bool, error) {
+		return box.Visit(ctx, func(letters []queues.Letter) ([]bool, error) {
 			for _, l := range letters {
 				if n++; n > limit {
 					output.Notef("%s has more than %d letters; raise --limit to see them.", box.URL, limit)
-					return nil, deadletter.ErrStop
+					return nil, queues.ErrStop
 				}
 				total++
 				c.out.Record(struct {
-					ID     string           `json:"id"`
-					Queue  deadletter.Queue `json:"queue"`
-					Sent   time.Time        `json:"sent"`
-					Reason string           `json:"reason"`
-					Body   string           `json:"body"`
+					ID     string      `json:"id"`
+					Queue  queues.Name `json:"queue"`
+					Sent   time.Time   `json:"sent"`
+					Reason string      `json:"reason"`
+					Body   string      `json:"body"`
 				}{l.ID, l.Origin.Queue, l.Origin.Sent, l.Reason, l.Body})
 			}
 			return nil, nil
@@ -123,7 +123,7 @@ func selectLetters(ids []string) selection {
 	return s
 }
 
-func (s selection) has(l deadletter.Letter) bool {
+func (s selection) has(l queues.Letter) bool {
 	_, named := s[l.ID]
 	if named {
 		s[l.ID] = true
@@ -141,8 +141,8 @@ func (s selection) missing() (err error) {
 }
 
 func redriveLetters(ctx context.Context, c call) error {
-	queueURL := func(name deadletter.Queue) (string, error) {
-		for _, q := range queues {
+	queueURL := func(name queues.Name) (string, error) {
+		for _, q := range stackQueues {
 			if q.name == name {
 				return c.Settings.Require(q.url)
 			}
@@ -151,8 +151,8 @@ func redriveLetters(ctx context.Context, c call) error {
 	}
 	chosen, total := selectLetters(c.args), 0
 	progress := output.NewProgress("letters read")
-	err := c.eachBox(func(box deadletter.Box) error {
-		sent, err := box.Redrive(ctx, c.Sender(), queueURL, func(l deadletter.Letter) bool {
+	err := c.eachBox(func(box queues.Box) error {
+		sent, err := box.Redrive(ctx, c.Sender(), queueURL, func(l queues.Letter) bool {
 			progress.Add(1)
 			return chosen.has(l)
 		})
@@ -165,8 +165,8 @@ func redriveLetters(ctx context.Context, c call) error {
 
 func deleteLetters(ctx context.Context, c call) error {
 	chosen, total := selectLetters(c.args), 0
-	err := c.eachBox(func(box deadletter.Box) error {
-		return box.Visit(ctx, func(letters []deadletter.Letter) ([]bool, error) {
+	err := c.eachBox(func(box queues.Box) error {
+		return box.Visit(ctx, func(letters []queues.Letter) ([]bool, error) {
 			done := make([]bool, len(letters))
 			for i, l := range letters {
 				if done[i] = chosen.has(l); done[i] {

@@ -7,8 +7,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/spf13/cobra"
 
-	"github.com/hotshard/hotshard/internal/app"
-	"github.com/hotshard/hotshard/internal/stack"
+	"github.com/hotshard/hotshard/internal/service/app"
+	"github.com/hotshard/hotshard/sandbox/stack"
 )
 
 func initCommand(s *session) *cobra.Command {

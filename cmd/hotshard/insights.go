@@ -10,7 +10,7 @@ import (
 
 	"github.com/hotshard/hotshard/cmd/hotshard/internal/output"
 	"github.com/hotshard/hotshard/insights"
-	"github.com/hotshard/hotshard/internal/app"
+	"github.com/hotshard/hotshard/internal/service/app"
 )
 
 func insightsCommand(s *session) *cobra.Command {

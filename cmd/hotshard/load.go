@@ -10,7 +10,7 @@ import (
 	"github.com/hotshard/hotshard/cmd/hotshard/internal/direct"
 	"github.com/hotshard/hotshard/cmd/hotshard/internal/output"
 	"github.com/hotshard/hotshard/event"
-	"github.com/hotshard/hotshard/internal/app"
+	"github.com/hotshard/hotshard/internal/service/app"
 	"github.com/hotshard/hotshard/producer"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hotshard/hotshard/cmd/hotshard/internal/output"
-	"github.com/hotshard/hotshard/internal/app"
+	"github.com/hotshard/hotshard/internal/service/app"
 	"github.com/hotshard/hotshard/ledger"
 	"github.com/hotshard/hotshard/telemetry"
 )

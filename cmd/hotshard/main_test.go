@@ -17,7 +17,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/hotshard/hotshard/internal/sandbox/sandboxtest"
+	"github.com/hotshard/hotshard/sandbox/sandboxtest"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"hotshard": main}) }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hotshard/hotshard/internal/app"
+	"github.com/hotshard/hotshard/internal/service/app"
 	"github.com/hotshard/hotshard/ledger"
 )
 

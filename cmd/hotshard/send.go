@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hotshard/hotshard/cmd/hotshard/internal/eventfile"
 	"github.com/hotshard/hotshard/cmd/hotshard/internal/output"
 	"github.com/hotshard/hotshard/event"
-	"github.com/hotshard/hotshard/internal/app"
-	"github.com/hotshard/hotshard/internal/eventfile"
+	"github.com/hotshard/hotshard/internal/service/app"
 )
 
 type sendFlags struct {

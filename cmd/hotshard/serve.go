@@ -13,11 +13,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hotshard/hotshard/cmd/hotshard/internal/output"
-	"github.com/hotshard/hotshard/internal/app"
-	"github.com/hotshard/hotshard/internal/local"
-	"github.com/hotshard/hotshard/internal/sandbox"
-	"github.com/hotshard/hotshard/internal/sandbox/queue"
-	"github.com/hotshard/hotshard/internal/stack"
+	"github.com/hotshard/hotshard/internal/service/app"
+	"github.com/hotshard/hotshard/internal/service/local"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/queue"
+	"github.com/hotshard/hotshard/sandbox/stack"
 )
 
 func serveCommand(s *session) *cobra.Command {
@@ -68,9 +68,9 @@ func serve(ctx context.Context, address string, unlimited bool, parameters map[s
 	defer listener.Close()
 	url := "http://" + listener.Addr().String()
 
-	cfg := sandbox.Config{Seed: uint64(time.Now().UnixNano()), SQS: queue.Config{BaseURL: url}}
+	cfg := model.Config{Seed: uint64(time.Now().UnixNano()), SQS: queue.Config{BaseURL: url}}
 	cfg.DynamoDB.Unlimited = unlimited
-	sb := sandbox.New(cfg)
+	sb := model.New(cfg)
 	defer sb.Close()
 	deployment, err := sb.Deploy(ctx, stack.Config{Name: localStack, Parameters: parameters})
 	if err != nil {

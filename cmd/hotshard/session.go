@@ -15,9 +15,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hotshard/hotshard/cmd/hotshard/internal/output"
-	"github.com/hotshard/hotshard/internal/app"
-	"github.com/hotshard/hotshard/internal/deployed"
-	"github.com/hotshard/hotshard/internal/sandbox"
+	"github.com/hotshard/hotshard/internal/service/app"
+	"github.com/hotshard/hotshard/internal/service/deployed"
+	"github.com/hotshard/hotshard/sandbox/model"
 	"github.com/hotshard/hotshard/writer"
 )
 
@@ -153,7 +153,7 @@ func (s *session) locate(ctx context.Context) (aws.Config, app.Settings, error) 
 		if err != nil {
 			return aws.Config{}, nil, err
 		}
-		awsConfig := sandbox.EndpointConfig("http://" + address)
+		awsConfig := model.EndpointConfig("http://" + address)
 		once := awsConfig
 		once.RetryMaxAttempts = 1
 		settings, err := deployed.Settings(ctx, once, localStack)

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hotshard/hotshard/cmd/hotshard/internal/output"
-	"github.com/hotshard/hotshard/internal/app"
-	"github.com/hotshard/hotshard/internal/backlog"
+	"github.com/hotshard/hotshard/internal/service/app"
+	"github.com/hotshard/hotshard/internal/service/queues"
 )
 
 type queueStatus struct {
@@ -51,24 +51,24 @@ from CloudWatch, which runs a minute or two behind; they are empty when it canno
 func printStatus(ctx context.Context, c call) error {
 	metrics := cloudwatch.NewFromConfig(c.AWS)
 	shared := c.Settings(app.DLQURL) // counted once, for the first queue without its own
-	for _, q := range queues {
+	for _, q := range stackQueues {
 		url, dlq := c.Settings(q.url), c.Settings(q.dlq)
 		if url == "" {
 			continue
 		}
-		depth, err := backlog.Measure(ctx, c.SQS(), url)
+		depth, err := queues.Measure(ctx, c.SQS(), url)
 		if err != nil {
 			return err
 		}
 		status := queueStatus{Queue: string(q.name), Backlog: depth.Total, InFlight: depth.InFlight}
-		if status.AgeSeconds, status.WaitSeconds, err = backlog.Estimate(ctx, metrics, url, depth); err != nil {
+		if status.AgeSeconds, status.WaitSeconds, err = estimateWait(ctx, metrics, url, depth); err != nil {
 			output.Notef("The age and the wait are unknown; they need cloudwatch:GetMetricData: %v", err)
 		}
 		if dlq == "" {
 			dlq, shared = shared, ""
 		}
 		if dlq != "" {
-			dead, err := backlog.Measure(ctx, c.SQS(), dlq)
+			dead, err := queues.Measure(ctx, c.SQS(), dlq)
 			if err != nil {
 				return err
 			}
@@ -84,7 +84,7 @@ func waitUntilEmpty(ctx context.Context, c call, settings ...app.Setting) error 
 	defer progress.Stop()
 	for _, setting := range settings {
 		if url := c.Settings(setting); url != "" {
-			if err := backlog.Wait(ctx, c.SQS(), url, progress.Set); err != nil {
+			if err := queues.WaitUntilEmpty(ctx, c.SQS(), url, progress.Set); err != nil {
 				return err
 			}
 		}

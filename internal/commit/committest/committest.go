@@ -13,9 +13,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/smithy-go/middleware"
 
-	"github.com/hotshard/hotshard/internal/sandbox"
-	"github.com/hotshard/hotshard/internal/sandbox/dynamo"
-	"github.com/hotshard/hotshard/internal/sandbox/sandboxtest"
+	"github.com/hotshard/hotshard/sandbox/dynamo"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/sandboxtest"
 	"github.com/hotshard/hotshard/writer"
 )
 
@@ -29,7 +29,7 @@ const (
 // ledger table has 40 partitions.
 func New(t testing.TB) *sandboxtest.Env {
 	t.Helper()
-	cfg := sandbox.Config{DynamoDB: dynamo.Config{Latency: Latency, TransactionTime: TransactionTime}}
+	cfg := model.Config{DynamoDB: dynamo.Config{Latency: Latency, TransactionTime: TransactionTime}}
 	return sandboxtest.NewWith(t, cfg, map[string]string{"LedgerWarmWriteUnits": "40000"})
 }
 

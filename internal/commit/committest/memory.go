@@ -7,18 +7,18 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hotshard/hotshard/internal/sandbox"
-	"github.com/hotshard/hotshard/internal/sandbox/sandboxtest"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/sandboxtest"
 )
 
 // MeasureWaiting reports the heap and stacks of 10,000 callers whose
 // transactions get no reply. Prepare returns their call, on a store that stands
 // behind the stalled interceptor.
-func MeasureWaiting(b *testing.B, prepare func(env *sandboxtest.Env, stalled sandbox.Interceptor) (call func(n int))) {
+func MeasureWaiting(b *testing.B, prepare func(env *sandboxtest.Env, stalled model.Interceptor) (call func(n int))) {
 	var most float64
 	for b.Loop() {
 		measured := make(chan struct{})
-		call := prepare(New(b), func(_ context.Context, call sandbox.Call, next func() error) error {
+		call := prepare(New(b), func(_ context.Context, call model.Call, next func() error) error {
 			if call.Operation == "TransactWriteItems" {
 				<-measured
 			}

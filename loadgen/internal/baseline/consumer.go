@@ -19,7 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hotshard/hotshard/event"
-	"github.com/hotshard/hotshard/internal/visibility"
+	"github.com/hotshard/hotshard/internal/service/queues"
 )
 
 const (
@@ -107,12 +107,12 @@ func (c Consumer) invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	}
 
 	var reply events.SQSEventResponse
-	var again []visibility.Change
+	var again []queues.VisibilityChange
 	for _, r := range c.store(ctx, readings) {
 		reply.BatchItemFailures = append(reply.BatchItemFailures, events.SQSBatchItemFailure{ItemIdentifier: r.message.MessageId})
-		again = append(again, visibility.Change{ReceiptHandle: r.message.ReceiptHandle, After: comeBack})
+		again = append(again, queues.VisibilityChange{ReceiptHandle: r.message.ReceiptHandle, After: comeBack})
 	}
-	_ = visibility.Set(ctx, c.queue, c.QueueURL, again) // else they come back later
+	_ = queues.SetVisibility(ctx, c.queue, c.QueueURL, again) // else they come back later
 	return json.Marshal(reply)
 }
 

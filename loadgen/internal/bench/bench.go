@@ -9,11 +9,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/hotshard/hotshard/insights"
-	"github.com/hotshard/hotshard/internal/sandbox"
-	"github.com/hotshard/hotshard/internal/sandbox/dynamo"
-	"github.com/hotshard/hotshard/internal/sandbox/queue"
-	"github.com/hotshard/hotshard/internal/stack"
 	"github.com/hotshard/hotshard/loadgen/internal/result"
+	"github.com/hotshard/hotshard/sandbox/dynamo"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/queue"
+	"github.com/hotshard/hotshard/sandbox/stack"
 )
 
 // How long calls take.
@@ -73,13 +73,13 @@ func (o Options) Watch(status func() Status) (stop func()) {
 
 // A Bench is a new sandbox with the template deployed in it. Close it.
 type Bench struct {
-	*sandbox.Sandbox
-	Stack *sandbox.Deployment
+	*model.Sandbox
+	Stack *model.Deployment
 }
 
 // New deploys the template with the given parameters.
 func New(ctx context.Context, seed uint64, parameters map[string]string) (*Bench, error) {
-	sb := sandbox.New(sandbox.Config{
+	sb := model.New(model.Config{
 		Seed:     seed,
 		DynamoDB: dynamo.Config{Latency: TableLatency, TransactionTime: TransactionTime},
 		SQS:      queue.Config{Latency: QueueLatency},
@@ -94,14 +94,14 @@ func New(ctx context.Context, seed uint64, parameters map[string]string) (*Bench
 
 // Disturb turns on the faults of the network, the tables and the queues.
 func (b *Bench) Disturb() {
-	b.SetFaults(sandbox.Faults{ServerError: 0.01, LostReply: 0.01})
+	b.SetFaults(model.Faults{ServerError: 0.01, LostReply: 0.01})
 	b.DynamoDB.SetFaults(dynamo.Faults{Unprocessed: 0.005, Conflict: 0.02, Throttle: 0.002})
 	b.SQS.SetFaults(queue.Faults{Repeat: 0.01, Reorder: 0.05, FailedEntry: 0.01})
 }
 
 // Calm turns them off, and waits for requests that are on their way to land.
 func (b *Bench) Calm() {
-	b.SetFaults(sandbox.Faults{})
+	b.SetFaults(model.Faults{})
 	b.DynamoDB.SetFaults(dynamo.Faults{})
 	b.SQS.SetFaults(queue.Faults{})
 	time.Sleep(5 * TransactionTime)

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hotshard/hotshard/internal/sandbox/dynamo"
 	"github.com/hotshard/hotshard/loadgen/internal/price"
 	"github.com/hotshard/hotshard/loadgen/internal/result"
+	"github.com/hotshard/hotshard/sandbox/dynamo"
 )
 
 // PartitionUnits is the write units a second that one partition serves.

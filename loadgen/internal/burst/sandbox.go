@@ -7,17 +7,17 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/hotshard/hotshard/internal/app"
-	"github.com/hotshard/hotshard/internal/local"
-	"github.com/hotshard/hotshard/internal/sandbox"
-	"github.com/hotshard/hotshard/internal/sandbox/dynamo"
-	"github.com/hotshard/hotshard/internal/sandbox/mapping"
-	"github.com/hotshard/hotshard/internal/sandbox/queue"
-	"github.com/hotshard/hotshard/internal/stack"
+	"github.com/hotshard/hotshard/internal/service/app"
+	"github.com/hotshard/hotshard/internal/service/local"
 	"github.com/hotshard/hotshard/loadgen/internal/baseline"
 	"github.com/hotshard/hotshard/loadgen/internal/bench"
 	"github.com/hotshard/hotshard/loadgen/internal/price"
 	"github.com/hotshard/hotshard/loadgen/internal/result"
+	"github.com/hotshard/hotshard/sandbox/dynamo"
+	"github.com/hotshard/hotshard/sandbox/mapping"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/queue"
+	"github.com/hotshard/hotshard/sandbox/stack"
 	"github.com/hotshard/hotshard/writer"
 )
 
@@ -87,7 +87,7 @@ func (t *trial) start() (err error) {
 	if t.strategy.layout != nil {
 		consumer := baseline.Consumer{Layout: t.strategy.layout, Table: t.table, QueueURL: t.queue.URL(), Stored: t.clock.stop}
 		factory = func(ctx context.Context) (mapping.Function, error) {
-			return consumer.Start(t.AWSConfig(sandbox.WithLifetime(ctx))), nil
+			return consumer.Start(t.AWSConfig(model.WithLifetime(ctx))), nil
 		}
 	}
 	cfg := t.Stack.MappingConfig(stack.TelemetryQueue, factory)

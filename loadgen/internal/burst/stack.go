@@ -13,9 +13,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/hotshard/hotshard/internal/app"
-	"github.com/hotshard/hotshard/internal/backlog"
-	"github.com/hotshard/hotshard/internal/deployed"
+	"github.com/hotshard/hotshard/internal/service/app"
+	"github.com/hotshard/hotshard/internal/service/deployed"
+	"github.com/hotshard/hotshard/internal/service/queues"
 	"github.com/hotshard/hotshard/loadgen/internal/bench"
 	"github.com/hotshard/hotshard/loadgen/internal/price"
 	"github.com/hotshard/hotshard/loadgen/internal/result"
@@ -196,7 +196,7 @@ func (v *visit) examine(ctx context.Context, s Scenario, queued bool) (result.Ru
 }
 
 func (v *visit) waiting(ctx context.Context) (messages int, err error) {
-	depth, err := backlog.Measure(ctx, v.app.SQS(), v.queueURL)
+	depth, err := queues.Measure(ctx, v.app.SQS(), v.queueURL)
 	return depth.Total, err
 }
 

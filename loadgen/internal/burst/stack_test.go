@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/hotshard/hotshard/event"
-	"github.com/hotshard/hotshard/internal/local"
-	"github.com/hotshard/hotshard/internal/sandbox"
-	"github.com/hotshard/hotshard/internal/sandbox/sandboxtest"
-	"github.com/hotshard/hotshard/internal/stack"
+	"github.com/hotshard/hotshard/internal/service/local"
 	"github.com/hotshard/hotshard/loadgen/internal/result"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/sandboxtest"
+	"github.com/hotshard/hotshard/sandbox/stack"
 	"github.com/hotshard/hotshard/telemetry"
 	"github.com/hotshard/hotshard/writer"
 )
@@ -23,7 +23,7 @@ import (
 // check that it holds just that again.
 func deploy(t *testing.T, parameters map[string]string) (env *sandboxtest.Env, wantClean func()) {
 	t.Helper()
-	env = sandboxtest.NewWith(t, sandbox.Config{}, parameters)
+	env = sandboxtest.NewWith(t, model.Config{}, parameters)
 	_, runErr := local.Run(env.Sandbox, env.Stack, io.Discard)
 	w, _ := writer.New(env.AWS, writer.Config{})
 	store, _ := telemetry.New(w, env.TelemetryTable, telemetry.Config{})
@@ -79,7 +79,7 @@ func TestStackIsCleanedAfterAnInterrupt(t *testing.T) {
 
 func TestStackThatDoesNotDrainHasABacklog(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		env := sandboxtest.New(t, sandbox.Config{})
+		env := sandboxtest.New(t, model.Config{})
 		r, mark, err := onStack(t.Context(), env, small, options(time.Second))
 		if err == nil || !strings.Contains(err.Error(), mark) || r.Runs[0].Backlog != 65 || r.Runs[0].Lost != 0 {
 			t.Errorf("%+v, %v; want all as backlog, and a warning that names the mark", r.Runs, err)
@@ -88,7 +88,7 @@ func TestStackThatDoesNotDrainHasABacklog(t *testing.T) {
 }
 
 func TestStackThatShedsIsRefused(t *testing.T) {
-	env := sandboxtest.NewWith(t, sandbox.Config{}, map[string]string{"MaxDeviceRate": "5"})
+	env := sandboxtest.NewWith(t, model.Config{}, map[string]string{"MaxDeviceRate": "5"})
 	_, _, err := onStack(t.Context(), env, small, options(time.Second))
 	if err == nil || !strings.Contains(err.Error(), "MaxDeviceRate") || env.Stack.Queue(stack.TelemetryQueue).Usage().Sent > 0 {
 		t.Errorf("got %v; want a refusal before anything is sent", err)

@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/hotshard/hotshard/internal/stack"
 	"github.com/hotshard/hotshard/ledger"
 	"github.com/hotshard/hotshard/loadgen/internal/bench"
 	"github.com/hotshard/hotshard/loadgen/internal/result"
+	"github.com/hotshard/hotshard/sandbox/stack"
 )
 
 const (

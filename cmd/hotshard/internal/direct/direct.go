@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hotshard/hotshard/cmd/hotshard/internal/eventfile"
 	"github.com/hotshard/hotshard/event"
-	"github.com/hotshard/hotshard/internal/eventfile"
 	"github.com/hotshard/hotshard/telemetry"
 )
 

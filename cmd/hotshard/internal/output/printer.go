@@ -15,8 +15,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/term"
 
+	"github.com/hotshard/hotshard/cmd/hotshard/internal/eventfile"
 	"github.com/hotshard/hotshard/event"
-	"github.com/hotshard/hotshard/internal/eventfile"
 )
 
 // The formats.

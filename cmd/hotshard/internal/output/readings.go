@@ -8,8 +8,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/hotshard/hotshard/aggregator"
+	"github.com/hotshard/hotshard/cmd/hotshard/internal/eventfile"
 	"github.com/hotshard/hotshard/event"
-	"github.com/hotshard/hotshard/internal/eventfile"
 )
 
 // Readings prints readings as they come, and returns how many.

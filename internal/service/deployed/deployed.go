@@ -1,0 +1,42 @@
+// Package deployed reads the settings of a deployed stack from its outputs.
+package deployed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/smithy-go"
+
+	"github.com/hotshard/hotshard/internal/service/app"
+)
+
+// Settings returns the settings of the named CloudFormation stack.
+func Settings(ctx context.Context, awsConfig aws.Config, name string) (app.Settings, error) {
+	out, err := cloudformation.NewFromConfig(awsConfig).DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &name})
+	if api, ok := errors.AsType[smithy.APIError](err); ok {
+		switch {
+		case strings.Contains(api.ErrorMessage(), "does not exist"):
+			return nil, fmt.Errorf("there is no stack %q in %s: check the name, AWS_REGION and AWS_PROFILE, or run sam deploy", name, awsConfig.Region)
+		case strings.HasPrefix(api.ErrorCode(), "AccessDenied"):
+			return nil, fmt.Errorf("reading stack %q needs the permission cloudformation:DescribeStacks: %w", name, err)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading stack %q: %w", name, err)
+	}
+	outputs := map[string]string{}
+	for _, s := range out.Stacks {
+		for _, o := range s.Outputs {
+			outputs[aws.ToString(o.OutputKey)] = aws.ToString(o.OutputValue)
+		}
+	}
+	settings := app.Outputs(outputs)
+	if settings(app.TelemetryTable) == "" {
+		return nil, fmt.Errorf("stack %q has no output %s: it is still being created, or is not a hotshard stack", name, app.TelemetryTable.Output())
+	}
+	return settings, nil
+}

@@ -1,0 +1,96 @@
+package function
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-lambda-go/events"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	json "github.com/goccy/go-json"
+
+	"github.com/hotshard/hotshard/event"
+	"github.com/hotshard/hotshard/internal/service/queues"
+)
+
+// A record is the part of an SQS event's record that the handlers use, and
+// what became of it. Decoding events.SQSEvent instead would take most of an
+// invocation's processor time.
+type record struct {
+	MessageID      string `json:"messageId"`
+	ReceiptHandle  string `json:"receiptHandle"`
+	Body           string `json:"body"`
+	EventSourceARN string `json:"eventSourceARN"`
+	Attributes     struct {
+		SentTimestamp           string
+		ApproximateReceiveCount string
+		MessageGroupID          string `json:"MessageGroupId"`
+	} `json:"attributes"`
+	MessageAttributes struct {
+		Origin struct {
+			StringValue string `json:"stringValue"`
+		} `json:"hotshard.origin"`
+	} `json:"messageAttributes"`
+
+	// failure is why the message must come again, if it must.
+	failure error
+	// rejects are its parts that can never succeed.
+	rejects []queues.Letter
+}
+
+// recordBytes is about the least that a record takes of a payload.
+const recordBytes = 800
+
+func decodeBatch(payload []byte) ([]record, error) {
+	// Growing the slice would take a sixth of all that an invocation allocates.
+	batch := struct{ Records []record }{make([]record, 0, len(payload)/recordBytes)}
+	if err := json.Unmarshal(payload, &batch); err != nil {
+		return nil, fmt.Errorf("the payload is not an SQS event: %w", err)
+	}
+	if len(batch.Records) == 0 && !bytes.Contains(payload, []byte(`"Records"`)) {
+		return nil, errors.New(`the payload is not an SQS event: it has no "Records"`)
+	}
+	return batch.Records, nil
+}
+
+// origin returns where the record was first sent, before any redrive.
+func (r *record) origin() queues.Origin {
+	first := queues.FirstOrigin(r.MessageID, r.Attributes.SentTimestamp, r.Attributes.MessageGroupID)
+	return queues.ParseOrigin(r.MessageAttributes.Origin.StringValue, first)
+}
+
+// reject sets a part of the record aside for the dead-letter queue.
+func (r *record) reject(part event.Message, cause error) {
+	r.rejects = append(r.rejects, queues.Letter{Body: part.Body, Reason: cause.Error(), Origin: r.origin().Part(part)})
+}
+
+func (r *record) receives() int {
+	n, _ := strconv.Atoi(r.Attributes.ApproximateReceiveCount)
+	return max(n, 1)
+}
+
+// queueURL follows from the ARN, so one function can serve several queues.
+func (r *record) queueURL() string {
+	queue, err := arn.Parse(r.EventSourceARN)
+	if err != nil {
+		return ""
+	}
+	domain := "amazonaws.com"
+	if queue.Partition == "aws-cn" {
+		domain += ".cn"
+	}
+	return fmt.Sprintf("https://sqs.%s.%s/%s/%s", queue.Region, domain, queue.AccountID, queue.Resource)
+}
+
+func (r *record) fifo() bool { return strings.HasSuffix(r.EventSourceARN, ".fifo") }
+
+// reply is the partial batch response.
+func reply(failed []*record) ([]byte, error) {
+	response := events.SQSEventResponse{BatchItemFailures: make([]events.SQSBatchItemFailure, len(failed))}
+	for i, r := range failed {
+		response.BatchItemFailures[i].ItemIdentifier = r.MessageID
+	}
+	return json.Marshal(response)
+}

@@ -1,0 +1,125 @@
+package function
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/hotshard/hotshard/internal/service/app"
+	"github.com/hotshard/hotshard/internal/service/queues"
+)
+
+const (
+	// LastReceive is the queues' maxReceiveCount. After it, SQS would move a
+	// message to the dead-letter queue with no reason.
+	LastReceive = 100
+	// A failed message comes again after firstRetry, doubling to longestRetry.
+	// With LastReceive, that rides out an outage of over four hours.
+	firstRetry   = 2 * time.Second
+	longestRetry = 3 * time.Minute
+	// replyMargin is kept free for the reply itself.
+	replyMargin = 300 * time.Millisecond
+)
+
+// A consumer serves one role's SQS batches. A message leaves its queue only
+// once each part of it is stored or in the dead-letter queue.
+type consumer struct {
+	app   *app.App
+	queue queues.Name
+	meter *meter
+	// work sets the failure and rejects of records.
+	work func(ctx context.Context, records []record) []metric
+}
+
+func (c *consumer) handle(ctx context.Context, payload []byte) ([]byte, error) {
+	records, err := decodeBatch(payload)
+	if err != nil {
+		return nil, err
+	}
+	workCtx, cancel := before(ctx, Margin)
+	defer cancel()
+	metrics := c.work(workCtx, records)
+
+	ctx, cancel = before(ctx, replyMargin)
+	defer cancel()
+	deadLetters := c.setAside(ctx, records)
+	failed := failures(records)
+	if len(failed) > 0 {
+		c.meter.log.WarnContext(ctx, "messages will be delivered again", "messages", len(failed), "firstId", failed[0].MessageID, "cause", failed[0].failure)
+		if err := c.hasten(ctx, failed); err != nil {
+			c.meter.log.WarnContext(ctx, "some will wait out the queue's visibility timeout", "cause", err)
+		}
+	}
+	c.meter.emit(ctx, "batch", append(metrics,
+		count("Messages", len(records)), count("FailedMessages", len(failed)), count("DeadLetters", deadLetters))...)
+	return reply(failed)
+}
+
+// setAside sends the dead letters and returns how many went. A message that is
+// coming again keeps its own until then, or each delivery would add a copy.
+func (c *consumer) setAside(ctx context.Context, records []record) (sent int) {
+	var letters []queues.Letter
+	var owners []*record
+	for i := range records {
+		r := &records[i]
+		if r.failure != nil && r.receives() >= LastReceive {
+			r.rejects = nil
+			r.reject(r.origin().Message(r.Body), fmt.Errorf("gave up after %d deliveries: %w", r.receives(), r.failure))
+			r.failure = nil
+		}
+		if r.failure != nil {
+			continue
+		}
+		for _, letter := range r.rejects {
+			if letter.Origin.Queue = c.queue; r.fifo() {
+				letter.Origin.Queue = queues.Fair
+			}
+			letters, owners = append(letters, letter), append(owners, r)
+		}
+	}
+	if len(letters) == 0 {
+		return 0
+	}
+	c.meter.log.WarnContext(ctx, "setting bad input aside", "letters", len(letters), "firstId", letters[0].Origin.ID, "reason", letters[0].Reason)
+	url, unset := c.app.Settings.Require(app.DLQURL)
+	errs := make([]error, len(letters))
+	if unset == nil {
+		errs = queues.SetAside(ctx, c.app.Sender(), url, letters)
+	}
+	for i, err := range errs {
+		if err = cmp.Or(unset, err); err != nil {
+			owners[i].failure = fmt.Errorf("cannot set aside bad input (%s): %w", letters[i].Reason, err)
+		} else {
+			sent++
+		}
+	}
+	return sent
+}
+
+// failures returns the records that must come again. In a FIFO group, so must
+// those after them, or they would overtake.
+func failures(records []record) (failed []*record) {
+	blocked := map[string]error{}
+	for i := range records {
+		r := &records[i]
+		if r.fifo() {
+			r.failure = cmp.Or(r.failure, blocked[r.Attributes.MessageGroupID])
+			blocked[r.Attributes.MessageGroupID] = r.failure
+		}
+		if r.failure != nil {
+			failed = append(failed, r)
+		}
+	}
+	return failed
+}
+
+// hasten shortens the visibility of failed messages. Left alone they would wait
+// for minutes, and count against the queue's limit of messages in flight.
+func (c *consumer) hasten(ctx context.Context, failed []*record) error {
+	changes := make([]queues.VisibilityChange, len(failed))
+	for i, r := range failed {
+		changes[i] = queues.VisibilityChange{ReceiptHandle: r.ReceiptHandle, After: min(firstRetry<<min(r.receives()-1, 16), longestRetry)}
+	}
+	return queues.SetVisibility(ctx, c.app.SQS(), failed[0].queueURL(), changes)
+}

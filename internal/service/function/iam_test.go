@@ -1,0 +1,186 @@
+package function_test
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+	"github.com/go-json-experiment/json"
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/hotshard/hotshard/internal/service/local"
+	"github.com/hotshard/hotshard/ledger"
+	"github.com/hotshard/hotshard/sandbox/dynamo"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/stack"
+)
+
+// A recorder notes what IAM would be asked for each call of one function.
+type recorder struct {
+	rig
+	mu   sync.Mutex
+	used map[string]bool // "action resource"
+}
+
+func (rec *recorder) option() model.Option {
+	return model.WithInterceptor(func(_ context.Context, call model.Call, next func() error) error {
+		rec.record(call)
+		return next()
+	})
+}
+
+func (rec *recorder) record(call model.Call) {
+	var in struct {
+		TableName, IndexName string
+		QueueURL             string `json:"QueueUrl"`
+		RequestItems         map[string]any
+		TransactItems        []map[string]struct{ TableName string }
+	}
+	must(0, json.Unmarshal(call.Body, &in))
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	onTable := func(action, name, suffix string) {
+		resource := name
+		for _, table := range rec.Stack.Tables {
+			if table.Name == name {
+				resource = table.ARN + suffix
+			}
+		}
+		rec.used["dynamodb:"+action+" "+resource] = true
+	}
+	switch {
+	case call.Service == "sqs": // a batch call needs the single call's action
+		rec.used["sqs:"+strings.TrimSuffix(call.Operation, "Batch")+" "+rec.SQS.Queue(in.QueueURL).ARN()] = true
+	case in.IndexName != "":
+		onTable(call.Operation, in.TableName, "/index/"+in.IndexName)
+	case in.TransactItems != nil: // a transaction is authorised by its parts
+		for _, item := range in.TransactItems {
+			for kind, action := range item {
+				onTable(kind+"Item", action.TableName, "")
+			}
+		}
+	case in.RequestItems != nil:
+		for name := range in.RequestItems {
+			onTable(call.Operation, name, "")
+		}
+	default:
+		onTable(call.Operation, in.TableName, "")
+	}
+}
+
+// call runs a function that no queue feeds.
+func (rec *recorder) call(functionID string, payload any) {
+	invoke := must(local.Function(rec.Sandbox, rec.Stack.Functions[functionID], rec.log, rec.option())(rec.t.Context()))
+	_, _ = invoke(rec.t.Context(), must(json.Marshal(payload))) // failures are paths too
+}
+
+func (rec *recorder) request(functionID, method, target, body string) {
+	request := events.LambdaFunctionURLRequest{Body: body}
+	request.RawPath, request.RawQueryString, _ = strings.Cut(target, "?")
+	request.RequestContext.HTTP.Method, request.RequestContext.DomainName = method, "api"
+	rec.call(functionID, request)
+}
+
+// ledgerWork goes through every kind of operation and outcome, under new ids.
+func ledgerWork(round int) []string {
+	id := func(name string) string { return fmt.Sprint(name, round) }
+	sku := id("sku")
+	return []string{
+		restock(sku, 30), fmt.Sprintf(`{"op":"restock","id":"more","sku":%q,"quantity":1,"buckets":8}`, sku),
+		fmt.Sprintf(`{"op":"restock","id":"less","sku":%q,"quantity":-1}`, sku), fmt.Sprintf(`{"op":"restock","id":"far","sku":%q,"quantity":-99}`, sku),
+		order(id("a"), sku, 15), order(id("a"), sku, 15), order(id("a"), sku, 1), order(id("out"), sku, 99), order(id("typo"), "none", 1),
+		hold(id("b"), sku, 600), ending("confirm", id("b")), hold(id("c"), sku, 600), ending("release", id("c")),
+		ending("release", id("unseen")), ending("confirm", id("out")), ending("confirm", id("never")), hold(id("overdue"), sku, 1),
+		fmt.Sprintf(`{"op":"add","id":%q,"counter":"c","delta":1}`, id("add")),
+		fmt.Sprintf(`{"op":"add","id":%q,"counter":"big","delta":%d}`, id("add"), ledger.MaxCounter),
+	}
+}
+
+var exercises = map[string]func(rec *recorder, round int){
+	stack.IngestFunction: func(rec *recorder, _ int) {
+		rec.send(stack.TelemetryQueue, "junk", body("d", 0, 1), body("stuck", 0, 1))
+		rec.invoke(stack.TelemetryQueue, rec.take(stack.TelemetryQueue), rec.option())
+	},
+	stack.LedgerFunction: func(rec *recorder, round int) {
+		rec.send(stack.LedgerQueue, ledgerWork(round)...)
+		rec.invoke(stack.LedgerQueue, rec.take(stack.LedgerQueue), rec.option())
+		rec.sendFair(fmt.Sprint(round), ledgerWork(-1-round)...)
+		rec.invoke(stack.FairQueue, rec.take(stack.FairQueue), rec.option())
+	},
+	stack.SweepFunction: func(rec *recorder, round int) {
+		rec.send(stack.LedgerQueue, ledgerWork(round)...)
+		rec.invoke(stack.LedgerQueue, rec.take(stack.LedgerQueue))
+		time.Sleep(time.Minute)
+		rec.call(stack.SweepFunction, struct{}{})
+	},
+	stack.TelemetryAPIFunction: func(rec *recorder, _ int) {
+		for _, path := range []string{"readings", "rollups?step=1m", "latest"} {
+			rec.request(stack.TelemetryAPIFunction, "GET", "/v1/devices/d/"+path, "")
+		}
+	},
+	stack.LedgerAPIFunction: func(rec *recorder, round int) {
+		for _, message := range ledgerWork(round) {
+			op := ledger.Parse([]byte(message))[0].Op
+			method, path := "POST", "/v1/orders/"+op.ID+"/"+string(op.Kind)
+			switch op.Kind {
+			case ledger.Add:
+				path = "/v1/counters/" + op.Counter
+			case ledger.Restock:
+				path = "/v1/stock/" + op.SKU
+			case ledger.Place:
+				method, path = "PUT", "/v1/orders/"+op.ID
+			}
+			rec.request(stack.LedgerAPIFunction, method, path, message)
+			rec.request(stack.LedgerAPIFunction, "GET", path, "")
+		}
+	},
+}
+
+// IAM cannot be tried offline, so each role is compared with the calls that its
+// code makes, calm and under faults, in both directions.
+func TestEachRoleAllowsExactlyWhatItsCodeUses(t *testing.T) {
+	for functionID, exercise := range exercises {
+		t.Run(functionID, func(t *testing.T) {
+			withStack(t, map[string]string{"MinShards": "2"}, func(t *testing.T, r rig) {
+				if len(r.Stack.Functions) != len(exercises) {
+					t.Fatal("a function has no exercise")
+				}
+				rec := &recorder{rig: r, used: map[string]bool{}}
+				for round := range 6 {
+					exercise(rec, round)
+					r.SetFaults(model.Faults{ServerError: 0.1, LostReply: 0.1})
+					r.DynamoDB.SetFaults(dynamo.Faults{Conflict: 0.4, Unprocessed: 0.2, Throttle: 0.05,
+						ThrottleKey: func(_, pk string, _ bool) bool { return strings.HasPrefix(pk, "stuck") }})
+				}
+				// Lambda itself uses the role to poll, and to write the log.
+				for queueID, m := range r.Stack.Mappings {
+					for _, action := range []string{"ReceiveMessage", "DeleteMessage", "GetQueueAttributes"} {
+						if m.Function == functionID {
+							rec.used["sqs:"+action+" "+r.Stack.Queues[queueID].ARN] = true
+						}
+					}
+				}
+				var allowed []string
+				for _, statement := range r.Stack.Functions[functionID].Statements {
+					for _, action := range statement.Actions {
+						for _, resource := range statement.Resources {
+							if action != "logs:CreateLogStream" && action != "logs:PutLogEvents" {
+								allowed = append(allowed, action+" "+resource)
+							}
+						}
+					}
+				}
+				slices.Sort(allowed)
+				if diff := cmp.Diff(allowed, slices.Sorted(maps.Keys(rec.used))); diff != "" {
+					t.Errorf("-allowed but unused, +used but not allowed:\n%s", diff)
+				}
+			})
+		})
+	}
+}

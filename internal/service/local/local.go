@@ -1,0 +1,81 @@
+// Package local runs hotshard's real functions in the sandbox, with the
+// settings that template.yaml gives them.
+package local
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"net/http"
+
+	"github.com/hotshard/hotshard/internal/service/app"
+	"github.com/hotshard/hotshard/internal/service/function"
+	"github.com/hotshard/hotshard/internal/service/httpapi"
+	"github.com/hotshard/hotshard/sandbox/mapping"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/stack"
+	"github.com/hotshard/hotshard/writer"
+)
+
+// Function returns a factory of instances of one of the template's functions.
+// Each is a cold start with its own clients, which a kill cuts off.
+func Function(sb *model.Sandbox, f stack.Function, log io.Writer, options ...model.Option) mapping.Factory {
+	return func(ctx context.Context) (mapping.Function, error) {
+		awsConfig := sb.AWSConfig(append([]model.Option{model.WithLifetime(ctx)}, options...)...)
+		a, err := app.New(awsConfig, app.Variables(f.Environment), writer.Config{})
+		if err != nil {
+			return nil, err
+		}
+		handler, err := function.New(a, f.Name, log)
+		if err != nil {
+			return nil, err
+		}
+		return handler.Invoke, nil
+	}
+}
+
+// Run starts the functions of every queue, and the sweep. They end with the
+// sandbox. The mappings are by the logical id of their queue.
+func Run(sb *model.Sandbox, d *model.Deployment, log io.Writer) (map[string]*mapping.Mapping, error) {
+	mappings := map[string]*mapping.Mapping{}
+	for queue, m := range d.Mappings {
+		started, err := sb.Map(d.MappingConfig(queue, Function(sb, d.Functions[m.Function], log)))
+		if err != nil {
+			return nil, err
+		}
+		mappings[queue] = started
+	}
+	_, err := sb.Schedule(d.ScheduleConfig(stack.SweepFunction, Function(sb, d.Functions[stack.SweepFunction], log)))
+	return mappings, err
+}
+
+const index = `hotshard serve. AWS clients use this address as their endpoint. The HTTP APIs are at:
+
+/v1/devices/{id}/readings, /rollups?step=1m, /latest
+/v1/counters/{name}
+/v1/stock/{sku}
+/v1/orders/{id}, /confirm, /release
+`
+
+// Handler serves both HTTP APIs and the AWS endpoints together.
+func Handler(sb *model.Sandbox, d *model.Deployment, log io.Writer) (http.Handler, error) {
+	a, err := app.New(sb.AWSConfig(), app.Outputs(d.Outputs), writer.Config{})
+	if err != nil {
+		return nil, err
+	}
+	logger := slog.New(slog.NewJSONHandler(log, nil))
+	devices, err := httpapi.Telemetry(a, logger)
+	if err != nil {
+		return nil, err
+	}
+	ledger, err := httpapi.Ledger(a, logger)
+	if err != nil {
+		return nil, err
+	}
+	mux := http.NewServeMux()
+	mux.Handle("/v1/devices/", devices)
+	mux.Handle("/v1/", ledger)
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, index) })
+	mux.Handle("/", sb)
+	return mux, nil
+}

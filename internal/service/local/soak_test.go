@@ -1,0 +1,264 @@
+package local_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/hotshard/hotshard/event"
+	"github.com/hotshard/hotshard/internal/service/app"
+	"github.com/hotshard/hotshard/internal/service/local"
+	"github.com/hotshard/hotshard/ledger"
+	"github.com/hotshard/hotshard/producer"
+	"github.com/hotshard/hotshard/sandbox/dynamo"
+	"github.com/hotshard/hotshard/sandbox/mapping"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/queue"
+	"github.com/hotshard/hotshard/sandbox/sandboxtest"
+	"github.com/hotshard/hotshard/sandbox/stack"
+	"github.com/hotshard/hotshard/writer"
+)
+
+var hours = flag.Int("hours", 2, "virtual hours of the soak")
+
+const (
+	tick    = 30 * time.Second
+	devices = 12
+)
+
+// A soak sends telemetry and orders under every fault at once, and keeps its
+// own record of what it sent.
+type soak struct {
+	*sandboxtest.Env
+	t        *testing.T
+	random   *rand.Rand
+	mappings map[string]*mapping.Mapping
+	producer *producer.Producer
+	client   *app.App // lives through it all, unlike the functions
+
+	readings     int // numbered from 0 in their value n
+	junk         []string
+	orders       []string
+	added, total int64
+}
+
+func TestSoak(t *testing.T) {
+	defer func(rate int) { runtime.MemProfileRate = rate }(runtime.MemProfileRate)
+	runtime.MemProfileRate = 16 << 10
+	// The bubble also fails the test if any goroutine is left at the end.
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Until(time.Date(2026, 3, 4, 0, 0, 0, 0, time.UTC)))
+		s := startSoak(t)
+		var memory []int64
+		var goroutines []int
+		ticks := int(time.Hour / tick)
+		if testing.Short() {
+			ticks /= 3
+		}
+		for range *hours {
+			for i := range ticks {
+				s.setFaults(1, i%40 < 6) // three minutes in twenty, nothing can be written
+				s.sendTelemetry()
+				s.sendLedger()
+				time.Sleep(tick)
+			}
+			s.settle()
+			memory, goroutines = append(memory, productMemory()), append(goroutines, runtime.NumGoroutine())
+		}
+		s.must(s.producer.Close(t.Context()))
+		s.checkTelemetry()
+		s.checkLedger()
+
+		usage := s.mappings[stack.TelemetryQueue].Usage()
+		t.Logf("%d readings, %d orders, %d kills of ingest; bytes held %v; goroutines %v", s.readings, len(s.orders), usage.Kills, memory, goroutines)
+		if usage.Kills == 0 || s.Stack.Queue(stack.TelemetryQueue).Usage().Redelivered == 0 {
+			t.Error("the faults did not bite")
+		}
+		if slices.Max(memory) > memory[0]+2<<20 || slices.Max(goroutines) > goroutines[0] {
+			t.Error("memory or goroutines grew")
+		}
+	})
+}
+
+func startSoak(t *testing.T) *soak {
+	s := &soak{t: t, random: rand.New(rand.NewPCG(1, 2))}
+	s.Env = sandboxtest.New(t, model.Config{Seed: 1, DynamoDB: dynamo.Config{
+		Latency: 5 * time.Millisecond, TransactionTime: 10 * time.Millisecond, StaleFor: time.Second,
+	}})
+	var err error
+	s.mappings, err = local.Run(s.Sandbox, s.Stack, io.Discard)
+	s.must(err)
+	settings := app.Outputs(s.Stack.Outputs)
+	s.client, err = app.New(s.AWS, settings, writer.Config{})
+	s.must(err)
+	s.producer, err = producer.New(s.AWS, producer.Config{
+		TelemetryQueueURL: settings(app.TelemetryQueueURL), LedgerQueueURL: settings(app.LedgerQueueURL), FairQueueURL: settings(app.FairQueueURL),
+	})
+	s.must(err)
+	s.added = 1
+	_, err = s.client.Apply(t.Context(), ledger.Op{Kind: ledger.Restock, ID: "first", SKU: "kettle", Quantity: s.added, Buckets: 4})
+	s.must(err)
+	return s
+}
+
+func (s *soak) must(err error) {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func (s *soak) setFaults(scale float64, outage bool) {
+	s.SetFaults(model.Faults{ServerError: 0.05 * scale, LostReply: 0.05 * scale})
+	s.SQS.SetFaults(queue.Faults{Repeat: 0.1 * scale, Reorder: 0.2 * scale, FailedEntry: 0.05 * scale})
+	s.DynamoDB.SetFaults(dynamo.Faults{Unprocessed: 0.2 * scale, Conflict: 0.2 * scale, Throttle: 0.05 * scale,
+		ThrottleKey: func(_, _ string, write bool) bool { return outage && write }})
+	for _, m := range s.mappings {
+		m.SetFaults(mapping.Faults{Kill: 0.02 * scale})
+	}
+}
+
+// settle ends the faults, and waits for the queues to empty and the holds to end.
+func (s *soak) settle() {
+	s.setFaults(0, false)
+	s.must(s.producer.Flush(s.t.Context()))
+	ctx, cancel := context.WithTimeout(s.t.Context(), time.Hour)
+	defer cancel()
+	for id := range s.mappings {
+		s.must(s.Stack.Queue(id).WaitEmpty(ctx))
+	}
+	time.Sleep(time.Until(time.Now().Truncate(time.Minute).Add(5*time.Minute + 30*time.Second))) // between two sweeps
+}
+
+func (s *soak) sendTelemetry() {
+	for d := range devices {
+		n, now := s.readings, time.Now()
+		s.readings++
+		var members string
+		switch d % 6 {
+		case 0:
+			s.must(s.producer.Send(s.t.Context(), event.Event{Device: fmt.Sprint(d), Values: []event.Value{event.Float("n", float64(n))}}))
+			continue
+		case 1: // no time
+		case 2:
+			members = `,"ts":17` // after a reboot
+		case 3:
+			members = fmt.Sprintf(`,"ts":%d`, now.Add(-time.Duration(s.random.Int64N(int64(3*time.Hour)))).UnixMilli())
+		default:
+			members = fmt.Sprintf(`,"ts":%q`, now.Format(time.RFC3339Nano))
+		}
+		body := fmt.Sprintf(`{"deviceId":"%d","n":%d%s}`, d, n, members)
+		if s.random.IntN(50) == 0 {
+			s.junk = append(s.junk, fmt.Sprintf(`{"n":nan,"line":%d}`, n))
+			body += "\n" + s.junk[len(s.junk)-1]
+		}
+		_, err := s.Stack.Queue(stack.TelemetryQueue).Send(queue.Message{Body: body})
+		s.must(err)
+	}
+}
+
+func (s *soak) sendLedger() {
+	ctx, id := s.t.Context(), fmt.Sprint(len(s.orders))
+	s.orders = append(s.orders, id)
+	order := ledger.Op{Kind: ledger.Place, ID: id, Items: []ledger.Item{{SKU: "kettle", Quantity: 1 + s.random.Int64N(3)}}, HoldSeconds: 100 * s.random.Int64N(2)}
+	ops := []ledger.Op{order, {Kind: ledger.Add, ID: id, Counter: "orders", Delta: 1 + s.random.Int64N(9)}}
+	s.total += ops[1].Delta
+	if s.random.IntN(10) == 0 {
+		ops, s.added = append(ops, ledger.Op{Kind: ledger.Restock, ID: id, SKU: "kettle", Quantity: 12}), s.added+12
+	}
+	if ending := s.random.IntN(3); order.HoldSeconds > 0 && ending < 2 {
+		ops = append(ops, ledger.Op{Kind: []ledger.Kind{ledger.Confirm, ledger.Release}[ending], ID: id})
+	}
+	for _, op := range ops {
+		send := s.producer.SendOp
+		if s.random.IntN(3) == 0 {
+			send = s.producer.SendFair
+		}
+		s.must(send(ctx, op))
+	}
+	// A caller who also tries it directly, and gives up soon.
+	ctx, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
+	defer cancel()
+	_, _ = s.client.Apply(ctx, order)
+}
+
+func (s *soak) checkTelemetry() {
+	store, err := s.client.Telemetry()
+	s.must(err)
+	seen := make([]int, s.readings)
+	for e, err := range store.Export(s.t.Context()) {
+		s.must(err)
+		value, _ := e.Get("n")
+		n, _ := value.Float()
+		seen[int(n)]++
+	}
+	for n, times := range seen {
+		if times != 1 {
+			s.t.Fatalf("reading %d is stored %d times", n, times)
+		}
+	}
+	var letters []string
+	for _, m := range s.Stack.Queue(stack.TelemetryDlq).Peek() {
+		letters = append(letters, m.Body)
+	}
+	slices.Sort(letters)
+	if slices.Sort(s.junk); !slices.Equal(slices.Compact(letters), s.junk) {
+		s.t.Errorf("dead letters %q, want %q", letters, s.junk)
+	}
+}
+
+func (s *soak) checkLedger() {
+	ctx, units := s.t.Context(), map[ledger.State]int64{}
+	for _, id := range s.orders {
+		order, err := s.client.Order(ctx, id)
+		s.must(err)
+		for _, item := range order.Items {
+			units[order.State] += item.Quantity
+		}
+	}
+	stock, err := s.client.Stock(ctx, "kettle")
+	s.must(err)
+	if stock.Added != s.added || stock.Available+units[ledger.Sold] != s.added || units[ledger.Held] != 0 || len(units) != 4 {
+		s.t.Errorf("%d units were added; the stock is %+v, and orders have %v", s.added, stock, units)
+	}
+	if total, err := s.client.Counter(ctx, "orders"); total.Value != s.total {
+		s.t.Errorf("the counter is %d, want %d: %v", total.Value, s.total, err)
+	}
+	for _, m := range slices.Concat(s.Stack.Queue(stack.LedgerDlq).Peek(), s.Stack.Queue(stack.FairDlq).Peek()) {
+		if reason := m.Attributes["reason"].StringValue; !strings.Contains(reason, ledger.ErrNotHeld.Error()) {
+			s.t.Errorf("dead letter %s: %s", m.Body, reason)
+		}
+	}
+}
+
+// productMemory estimates the live bytes that the product allocated, as opposed
+// to the sandbox, which keeps all that is stored, and this test.
+func productMemory() (bytes int64) {
+	runtime.GC()
+	runtime.GC() // the profile is one collection behind
+	n, _ := runtime.MemProfile(nil, false)
+	records := make([]runtime.MemProfileRecord, n+100)
+	n, _ = runtime.MemProfile(records, false)
+	for _, record := range records[:n] {
+		frames := runtime.CallersFrames(record.Stack())
+		for frame, more := frames.Next(); more; frame, more = frames.Next() {
+			if !strings.Contains(frame.Function, "hotshard/hotshard") {
+				continue
+			}
+			if !strings.Contains(frame.Function, "/sandbox") && !strings.Contains(frame.Function, "_test.") {
+				// A small object is sampled once in so many bytes.
+				bytes += max(record.InUseBytes(), record.InUseObjects()*int64(runtime.MemProfileRate))
+			}
+			break
+		}
+	}
+	return bytes
+}

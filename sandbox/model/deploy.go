@@ -1,0 +1,72 @@
+package model
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	"github.com/hotshard/hotshard/sandbox/mapping"
+	"github.com/hotshard/hotshard/sandbox/queue"
+	"github.com/hotshard/hotshard/sandbox/stack"
+)
+
+// A Deployment is the template's stack in a sandbox. Its functions run only once
+// they are given to [Sandbox.Map] or [Sandbox.Schedule].
+type Deployment struct {
+	*stack.Stack
+	sandbox *Sandbox
+}
+
+// Deploy creates the template's tables and queues, and registers the stack's
+// outputs. Its calls are ordinary ones, so set faults afterwards.
+func (s *Sandbox) Deploy(ctx context.Context, cfg stack.Config) (*Deployment, error) {
+	cfg.BaseURL = cmp.Or(cfg.BaseURL, s.SQS.BaseURL())
+	st, err := stack.Load(cfg)
+	if err != nil {
+		return nil, err
+	}
+	db := dynamodb.NewFromConfig(s.AWSConfig())
+	for _, t := range st.Tables {
+		if _, err := t.Create(ctx, db); err != nil {
+			return nil, err
+		}
+		if t.InsightsMode == "" {
+			continue
+		}
+		_, err := db.UpdateContributorInsights(ctx, &dynamodb.UpdateContributorInsightsInput{
+			TableName:                 &t.Name,
+			ContributorInsightsAction: types.ContributorInsightsActionEnable,
+			ContributorInsightsMode:   types.ContributorInsightsMode(t.InsightsMode),
+		})
+		if err != nil {
+			return nil, fmt.Errorf("turning on Contributor Insights for table %s: %w", t.Name, err)
+		}
+	}
+	if _, err := st.CreateQueues(ctx, sqs.NewFromConfig(s.AWSConfig())); err != nil {
+		return nil, err
+	}
+	s.SetStack(st.Name, st.Outputs)
+	return &Deployment{st, s}, nil
+}
+
+// Queue returns the queue with a logical id, such as [stack.TelemetryQueue].
+func (d *Deployment) Queue(id string) *queue.Queue { return d.sandbox.SQS.Queue(d.Queues[id].Name) }
+
+// MappingConfig returns the template's mapping of the queue with a logical id.
+func (d *Deployment) MappingConfig(queueID string, factory mapping.Factory) mapping.Config {
+	m := d.Mappings[queueID]
+	return mapping.Config{
+		Queue: d.Queue(queueID), New: factory, Timeout: d.Functions[m.Function].Timeout,
+		BatchSize: m.BatchSize, Window: m.Window, MaxConcurrency: m.MaxConcurrency,
+	}
+}
+
+// ScheduleConfig returns the template's schedule of the function with a logical id.
+func (d *Deployment) ScheduleConfig(functionID string, factory mapping.Factory) mapping.ScheduleConfig {
+	f := d.Functions[functionID]
+	return mapping.ScheduleConfig{Every: f.Every, New: factory, Timeout: f.Timeout}
+}

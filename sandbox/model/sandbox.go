@@ -1,0 +1,116 @@
+// Package model is a local stand-in for the parts of AWS that hotshard uses.
+// It speaks their wire protocols, so the real SDK and the AWS CLI are its
+// clients, and it refuses what it does not implement. It is a model: its figures
+// are not AWS's.
+//
+// A [Sandbox] is an http.Handler, and [Sandbox.AWSConfig] reaches it without a
+// socket, which also works inside testing/synctest.
+package model
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"sync"
+
+	"github.com/hotshard/hotshard/sandbox/dynamo"
+	"github.com/hotshard/hotshard/sandbox/mapping"
+	"github.com/hotshard/hotshard/sandbox/queue"
+)
+
+// Config describes a sandbox. The zero value works.
+type Config struct {
+	// Seed decides every fault and id, unless a part has a seed of its own.
+	Seed     uint64
+	DynamoDB dynamo.Config
+	SQS      queue.Config
+}
+
+// Sandbox is one account in one Region. It is safe for concurrent use.
+type Sandbox struct {
+	DynamoDB *dynamo.Service
+	SQS      *queue.Service
+
+	seed     uint64
+	services map[string]service // by the prefix of X-Amz-Target
+	ctx      context.Context    // ends with Close
+	cancel   context.CancelFunc
+	requests sync.WaitGroup
+
+	mu          sync.Mutex
+	closed      bool
+	rng         *rand.Rand
+	faults      Faults
+	interceptor Interceptor
+	functions   []interface{ Close() }
+	stacks      map[string]map[string]string
+}
+
+// New returns a sandbox with no tables or queues.
+func New(cfg Config) *Sandbox {
+	cfg.DynamoDB.Seed = cmp.Or(cfg.DynamoDB.Seed, cfg.Seed)
+	cfg.SQS.Seed = cmp.Or(cfg.SQS.Seed, cfg.Seed)
+	s := &Sandbox{
+		DynamoDB: dynamo.New(cfg.DynamoDB),
+		SQS:      queue.New(cfg.SQS),
+		seed:     cfg.Seed,
+		rng:      rand.New(rand.NewPCG(cfg.Seed, 0x6e6574)),
+		stacks:   map[string]map[string]string{},
+	}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.services = map[string]service{
+		"DynamoDB_20120810": {"dynamodb", s.DynamoDB.Operations(), jsonProtocol("com.amazonaws.dynamodb.v20120810#")},
+		"AmazonSQS":         {"sqs", s.SQS.Operations(), jsonProtocol("com.amazonaws.sqs#")},
+	}
+	return s
+}
+
+// Map starts an event source mapping that ends with the sandbox.
+func (s *Sandbox) Map(cfg mapping.Config) (*mapping.Mapping, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	cfg.Seed = cmp.Or(cfg.Seed, s.seed+uint64(len(s.functions)))
+	m, err := mapping.Start(cfg)
+	if err == nil {
+		s.functions = append(s.functions, m)
+	}
+	return m, err
+}
+
+// Schedule starts a scheduled function that ends with the sandbox.
+func (s *Sandbox) Schedule(cfg mapping.ScheduleConfig) (*mapping.Schedule, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	cfg.Seed = cmp.Or(cfg.Seed, s.seed+uint64(len(s.functions)))
+	schedule, err := mapping.StartSchedule(cfg)
+	if err == nil {
+		s.functions = append(s.functions, schedule)
+	}
+	return schedule, err
+}
+
+// Close ends the functions, refuses further requests, and waits for those that
+// have arrived. The meters can still be read.
+func (s *Sandbox) Close() {
+	s.mu.Lock()
+	functions := s.functions
+	s.mu.Unlock()
+	for _, f := range functions {
+		f.Close()
+	}
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	s.cancel()
+	s.requests.Wait()
+}
+
+// admit counts a request in, unless the sandbox is closed.
+func (s *Sandbox) admit() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.closed {
+		s.requests.Add(1)
+	}
+	return !s.closed
+}

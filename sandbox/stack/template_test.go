@@ -1,0 +1,242 @@
+package stack_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/hotshard/hotshard"
+	"github.com/hotshard/hotshard/counter"
+	"github.com/hotshard/hotshard/internal/service/function"
+	"github.com/hotshard/hotshard/sandbox/stack"
+	"github.com/hotshard/hotshard/writer"
+)
+
+var everyOption = map[string]string{
+	"DeviceField": "serial", "TimeField": "meta.at", "Timezone": "Europe/Berlin", "RetentionDays": "90", "MaxDeviceRate": "5",
+	"BatchWindowSeconds": "60", "ReserveConcurrency": "true", "TelemetryBillingMode": "PROVISIONED",
+	"TelemetryWarmWriteUnits": "12000", "LedgerWarmWriteUnits": "40000", "IotTopicFilter": "devices/+/telemetry",
+	"AlarmTopicArn": "arn:aws:sns:us-east-1:000000000000:alarms",
+}
+
+func load(t *testing.T, parameters map[string]string) *stack.Stack {
+	t.Helper()
+	s, err := stack.Load(stack.Config{Parameters: parameters})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func TestTimingRules(t *testing.T) {
+	const retryBudget = writer.DefaultPatience + 2*writer.DefaultAttemptTimeout
+	s := load(t, everyOption) // has the longest window
+	for id, f := range s.Functions {
+		if retryBudget+function.Margin >= f.Timeout {
+			t.Errorf("%s: a timeout of %v leaves no time to retry", id, f.Timeout)
+		}
+		if f.Every > 0 && f.Timeout >= f.Every {
+			t.Errorf("%s: runs can overlap", id)
+		}
+	}
+	if len(s.Mappings) != 3 {
+		t.Fatalf("mappings: %v", s.Mappings)
+	}
+	for id, m := range s.Mappings {
+		q := s.Queues[id]
+		dead := s.Queues[q.DeadLetterQueue]
+		if least := 6*s.Functions[m.Function].Timeout + m.Window; q.Visibility < least {
+			t.Errorf("%s: visibility %v is under %v", id, q.Visibility, least)
+		}
+		if dead.Retention <= q.Retention || dead.Retention != 14*24*time.Hour {
+			t.Errorf("%s: dead letters are kept for %v", id, dead.Retention)
+		}
+		if q.MaxReceiveCount != function.LastReceive || time.Duration(q.MaxReceiveCount)*q.Visibility >= q.Retention {
+			t.Errorf("%s: with %d receives, a message is set aside too early or expires first", id, q.MaxReceiveCount)
+		}
+		if q.Retention+dead.Retention >= counter.ReceiptLife {
+			t.Errorf("%s: a message can outlive its counter's receipt", id)
+		}
+		if !m.ReportsItemFailures {
+			t.Errorf("%s: failed messages would be deleted", id)
+		}
+	}
+}
+
+func TestDefaultsFitTenConcurrentFunctions(t *testing.T) {
+	s := load(t, nil)
+	total := 0
+	for id, m := range s.Mappings {
+		if total += m.MaxConcurrency; m.MaxConcurrency < 2 {
+			t.Errorf("%s has no MaximumConcurrency", id)
+		}
+	}
+	for id, f := range s.Functions {
+		if f.Every > 0 {
+			total++
+		}
+		if f.Reserved != 0 {
+			t.Errorf("%s reserves concurrency", id)
+		}
+	}
+	if total != 10 || s.Functions[stack.SweepFunction].Every != time.Minute {
+		t.Errorf("%d functions at once, sweep every %v", total, s.Functions[stack.SweepFunction].Every)
+	}
+}
+
+func TestReservationIsNeverBelowMaximumConcurrency(t *testing.T) {
+	for writers, ledger := range map[string]string{"2": "2", "4": "5", "5": "10", "6": "25", "100": "50"} {
+		s := load(t, map[string]string{"ReserveConcurrency": "true", "Writers": writers, "LedgerConcurrency": ledger})
+		needs := map[string]int{}
+		for _, m := range s.Mappings {
+			needs[m.Function] += m.MaxConcurrency
+		}
+		for id, need := range needs {
+			if got := s.Functions[id].Reserved; got != max(need, 5) {
+				t.Errorf("%s reserves %d for mappings of %d", id, got, need)
+			}
+		}
+		if got := s.Functions[stack.IngestFunction].Environment["HOTSHARD_WRITERS"]; got != fmt.Sprint(needs[stack.IngestFunction]) {
+			t.Errorf("HOTSHARD_WRITERS is %s for a concurrency of %s", got, writers)
+		}
+	}
+}
+
+func TestTablesAreKeptBackedUpAndWatched(t *testing.T) {
+	s := load(t, nil)
+	for _, id := range []string{stack.TelemetryTable, stack.LedgerTable} {
+		table, r := s.Tables[id], s.Resources[id]
+		if r.DeletionPolicy != "Retain" || r.UpdateReplacePolicy != "Retain" || !table.PointInTimeRecovery ||
+			table.InsightsMode != "ACCESSED_AND_THROTTLED_KEYS" || table.Input.BillingMode != "PAY_PER_REQUEST" ||
+			table.Input.WarmThroughput != nil || table.TTLAttribute != "ttl" {
+			t.Errorf("%s: %+v", id, r)
+		}
+	}
+	in := load(t, everyOption).Tables[stack.TelemetryTable].Input
+	if *in.ProvisionedThroughput.WriteCapacityUnits != 100 || *in.WarmThroughput.WriteUnitsPerSecond != 12000 {
+		t.Errorf("options gave %+v", in)
+	}
+}
+
+func TestEachFunctionHasItsOwnRoleWithNoWildcard(t *testing.T) {
+	s := load(t, everyOption)
+	owners := map[string]string{}
+	for id, f := range s.Functions {
+		if len(f.Statements) == 0 || owners[f.Role] != "" || s.Resources[f.Role].Properties["ManagedPolicyArns"] != nil {
+			t.Errorf("%s: role %q is missing, shared or has managed policies", id, f.Role)
+		}
+		owners[f.Role] = id
+		if isAPI := strings.HasSuffix(f.Environment["HOTSHARD_ROLE"], "-api"); isAPI != (f.URLAuth == "AWS_IAM") {
+			t.Errorf("%s: URL authentication is %q", id, f.URLAuth)
+		}
+	}
+	for id, statements := range s.Roles {
+		for _, st := range statements {
+			for _, text := range slices.Concat(st.Actions, st.Resources) {
+				// A log group's ARN ends in :* for its streams.
+				if strings.Contains(text, "*") && !strings.Contains(text, ":log-group:/hotshard/") {
+					t.Errorf("%s allows %s", id, text)
+				}
+			}
+		}
+	}
+}
+
+func TestEverySettingIsAnOutput(t *testing.T) {
+	s := load(t, everyOption)
+	outputs := map[string]string{}
+	for name, value := range s.Outputs {
+		outputs[strings.ToUpper(name)] = value
+	}
+	for id, f := range s.Functions {
+		for variable, value := range f.Environment {
+			name := strings.ReplaceAll(strings.TrimPrefix(variable, "HOTSHARD_"), "_", "")
+			if name != "ROLE" && name != "DLQURL" && outputs[name] != value {
+				t.Errorf("%s has %s=%q, but the output is %q", id, variable, value, outputs[name])
+			}
+		}
+	}
+	if got := s.Functions[stack.LedgerFunction].Environment["HOTSHARD_DLQ_URL"]; got != s.Outputs["LedgerDlqUrl"] {
+		t.Errorf("the ledger's dead letters go to %s", got)
+	}
+	if slices.Contains(slices.Collect(maps.Values(load(t, nil).Outputs)), "") {
+		t.Error("an output is empty")
+	}
+}
+
+func TestAlarmsGoToTheTopicAndTheDashboardIsJSON(t *testing.T) {
+	s, plain := load(t, everyOption), load(t, nil)
+	alarms := 0
+	for id, r := range s.Resources {
+		if r.Type != "AWS::CloudWatch::Alarm" {
+			continue
+		}
+		alarms++
+		if fmt.Sprint(r.Properties["AlarmActions"]) != "["+everyOption["AlarmTopicArn"]+"]" || plain.Resources[id].Properties["AlarmActions"] != nil {
+			t.Errorf("%s: actions %v", id, r.Properties["AlarmActions"])
+		}
+	}
+	if body := s.Resources["Dashboard"].Properties["DashboardBody"].(string); !json.Valid([]byte(body)) || alarms != 7 {
+		t.Errorf("%d alarms, dashboard %s", alarms, body)
+	}
+}
+
+func TestIotRule(t *testing.T) {
+	if _, ok := load(t, nil).Resources["IotRule"]; ok {
+		t.Error("there is a rule by default")
+	}
+	rule := func(parameters map[string]string) map[string]any {
+		return load(t, parameters).Resources["IotRule"].Properties["TopicRulePayload"].(map[string]any)
+	}
+	plain := rule(map[string]string{"IotTopicFilter": "a/b/+", "IotDeviceSegment": "3"})
+	for _, want := range []string{"THEN topic(3) END AS deviceId", "THEN timestamp() ELSE time END AS time,", "FROM 'a/b/+'"} {
+		if sql := plain["Sql"].(string); !strings.Contains(sql, want) || plain["ErrorAction"] == nil {
+			t.Errorf("%s lacks %q, or an error action", sql, want)
+		}
+	}
+	if sql := rule(everyOption)["Sql"].(string); !strings.Contains(sql, "AS serial") || strings.Contains(sql, "timestamp()") {
+		t.Errorf("with other field names: %s", sql)
+	}
+}
+
+func TestBadParametersAreNamed(t *testing.T) {
+	for name, value := range map[string]string{
+		"Writers": "1", "MinShards": "x", "LedgerConcurrency": "3", "IotTopicFilter": "a' WHERE true", "Shards": "4",
+	} {
+		if _, err := stack.Load(stack.Config{Parameters: map[string]string{name: value}}); err == nil || !strings.Contains(err.Error(), name) {
+			t.Errorf("%s=%s: got %v", name, value, err)
+		}
+	}
+}
+
+func TestDocsNameEveryParameterOutputAndAlarm(t *testing.T) {
+	page, err := os.ReadFile("../../docs/deploy.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var sections struct {
+		Parameters map[string]yaml.Node `yaml:"Parameters"`
+	}
+	if err := yaml.Unmarshal([]byte(hotshard.Template()), &sections); err != nil {
+		t.Fatal(err)
+	}
+	s := load(t, everyOption)
+	names := slices.AppendSeq(slices.Collect(maps.Keys(sections.Parameters)), maps.Keys(s.Outputs))
+	for id := range s.Resources {
+		if strings.HasSuffix(id, "Alarm") {
+			names = append(names, id)
+		}
+	}
+	for _, name := range names {
+		if !strings.Contains(string(page), "`"+name+"`") {
+			t.Errorf("docs/deploy.md does not mention %s", name)
+		}
+	}
+}
