@@ -58,7 +58,7 @@ Parameters:
     Type: Number
     Default: 5
     MinValue: 2
-    MaxValue: 100
+    MaxValue: 1000
   BatchSize:
     Description: Most telemetry messages in one invocation.
     Type: Number

@@ -31,26 +31,9 @@ const (
 // A person at a terminal may be on a slow link, and has no queue to try again.
 var patient = writer.Config{AttemptTimeout: 30 * time.Second, Patience: 30 * time.Second}
 
-var settingHelp = map[app.Setting]string{
-	app.TelemetryTable:    "name of the telemetry table",
-	app.LedgerTable:       "name of the table of counters and stock",
-	app.TelemetryQueueURL: "URL of the telemetry queue",
-	app.LedgerQueueURL:    "URL of the ledger queue",
-	app.FairQueueURL:      "URL of the FIFO ledger queue",
-	app.DLQURL:            "URL of a dead-letter queue",
-	app.TelemetryDLQURL:   "URL of the telemetry queue's dead-letter queue",
-	app.LedgerDLQURL:      "URL of the ledger queue's dead-letter queue",
-	app.FairDLQURL:        "URL of the FIFO queue's dead-letter queue",
-	app.MinShards:         "least shards for a device (default 1)",
-	app.MaxShards:         "most shards for a device (default 32)",
-	app.Writers:           "how many processes write at once, to judge a device's rate",
-	app.DeviceField:       "dotted path, or column, of the device id",
-	app.TimeField:         "dotted path, or column, of the time",
-	app.Timezone:          "zone of times that name none (default UTC)",
-	app.RetentionDays:     "days to keep readings (default for ever)",
-	app.MaxDeviceRate:     "drop a device's readings beyond so many a second (default none)",
-	app.SweepGraceSeconds: "leave a hold alone for so many seconds after it is due (default 0)",
-}
+// ownDefaults override what a stack says of its functions: this process sees all
+// that it sends, and a person who sweeps means now.
+var ownDefaults = map[app.Setting]string{app.Writers: "1", app.SweepGraceSeconds: "0"}
 
 // Settings that commands take together.
 var (
@@ -77,7 +60,7 @@ func (s *session) addFlags(root *cobra.Command) {
 	flags.Lookup("local").NoOptDefVal = anyLocal
 	choice(root, true, &s.format, "format", "a table on a terminal, else jsonl", output.Table, output.JSONL, output.CSV)
 	s.flags = map[app.Setting]*string{}
-	for setting := range settingHelp {
+	for setting := range app.Table {
 		s.flags[setting] = flags.String(string(setting), "", "")
 		flags.Lookup(string(setting)).Hidden = true
 	}
@@ -86,7 +69,11 @@ func (s *session) addFlags(root *cobra.Command) {
 // uses shows settings in cmd's help.
 func (s *session) uses(cmd *cobra.Command, settings ...app.Setting) *cobra.Command {
 	for _, setting := range settings {
-		cmd.Flags().StringVar(s.flags[setting], string(setting), "", fmt.Sprintf("%s [$%s]", settingHelp[setting], setting.Variable()))
+		help := app.Table[setting].Help
+		if value := cmp.Or(ownDefaults[setting], app.Table[setting].Default); value != "" {
+			help += " (default " + value + ")"
+		}
+		cmd.Flags().StringVar(s.flags[setting], string(setting), "", help+" [$"+setting.Variable()+"]")
 	}
 	return cmd
 }
@@ -127,17 +114,13 @@ func (s *session) connect(ctx context.Context) (*app.App, error) {
 	if err != nil {
 		return nil, err
 	}
-	return app.New(awsConfig, app.Settings(s.flagSettings).Or(ownDefaults).Or(settings), patient)
+	return app.New(awsConfig, app.Settings(s.flagSettings).Or(ownSettings).Or(settings), patient)
 }
 
-// ownDefaults overrides what a stack says of its functions: this process sees
-// all that it sends, and a person who sweeps means now.
-func ownDefaults(setting app.Setting) string {
-	switch setting {
-	case app.Writers:
-		return cmp.Or(app.Environment(setting), "1")
-	case app.SweepGraceSeconds:
-		return cmp.Or(app.Environment(setting), "0")
+// ownSettings gives the settings in ownDefaults, unless the environment has them.
+func ownSettings(setting app.Setting) string {
+	if value, ok := ownDefaults[setting]; ok {
+		return cmp.Or(app.Environment(setting), value)
 	}
 	return ""
 }

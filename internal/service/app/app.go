@@ -17,19 +17,13 @@ import (
 	"github.com/hotshard/hotshard/event"
 	"github.com/hotshard/hotshard/inventory"
 	"github.com/hotshard/hotshard/producer"
-	"github.com/hotshard/hotshard/shardkey"
 	"github.com/hotshard/hotshard/telemetry"
 	"github.com/hotshard/hotshard/writer"
 )
 
-const (
-	maxWriters       = 10_000
-	maxRetentionDays = 36_500
-	maxGraceSeconds  = 86_400
-	// sendConcurrency lets a whole batch of bad messages be set aside within the
-	// function's margin.
-	sendConcurrency = 32
-)
+// sendConcurrency lets a whole batch of bad messages be set aside within the
+// function's margin.
+const sendConcurrency = 32
 
 // An App is one process's stores, all on one writer.
 type App struct {
@@ -81,27 +75,30 @@ func store[S, C any](a *App, table Setting, open func(*writer.Writer, string, C)
 }
 
 func (get Settings) inventoryConfig() (inventory.Config, error) {
-	seconds, err := get.count(SweepGraceSeconds, 0, maxGraceSeconds)
+	seconds, err := get.count(SweepGraceSeconds)
 	return inventory.Config{SweepGrace: time.Duration(seconds) * time.Second}, err
 }
 
 func (get Settings) telemetryConfig() (cfg telemetry.Config, err error) {
-	count := func(s Setting, least, most int) int {
-		n, bad := get.count(s, least, most)
+	count := func(s Setting) int {
+		n, bad := get.count(s)
 		err = errors.Join(err, bad)
 		return n
 	}
-	cfg.MinShards = count(MinShards, 1, shardkey.MaxWidth)
-	cfg.MaxShards = count(MaxShards, 1, shardkey.MaxWidth)
-	cfg.Writers = count(Writers, 1, maxWriters)
-	cfg.MaxDeviceRate = count(MaxDeviceRate, 0, telemetry.MaxRate)
-	cfg.Retention = time.Duration(count(RetentionDays, 0, maxRetentionDays)) * 24 * time.Hour
+	cfg.MinShards = count(MinShards)
+	cfg.MaxShards = count(MaxShards)
+	if get(MaxShards) == "" {
+		cfg.MaxShards = max(cfg.MaxShards, cfg.MinShards)
+	}
+	cfg.Writers = count(Writers)
+	cfg.MaxDeviceRate = count(MaxDeviceRate)
+	cfg.Retention = time.Duration(count(RetentionDays)) * 24 * time.Hour
 	return cfg, err
 }
 
 // EventConfig returns how payloads name their device and time.
 func (get Settings) EventConfig() (event.Config, error) {
-	zone, err := time.LoadLocation(get(Timezone))
+	zone, err := time.LoadLocation(get.text(Timezone))
 	if err != nil {
 		return event.Config{}, SettingError{fmt.Errorf("%s (--%s): %w; use a name such as Europe/Berlin", Timezone.Variable(), Timezone, err)}
 	}

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strconv"
@@ -10,29 +11,6 @@ import (
 // A Setting is named once, in kebab case. Its flag, environment variable and
 // stack output all follow from that name.
 type Setting string
-
-// Every setting.
-const (
-	Role              Setting = "role"
-	TelemetryTable    Setting = "telemetry-table"
-	LedgerTable       Setting = "ledger-table"
-	TelemetryQueueURL Setting = "telemetry-queue-url"
-	LedgerQueueURL    Setting = "ledger-queue-url"
-	FairQueueURL      Setting = "fair-queue-url"
-	DLQURL            Setting = "dlq-url"
-	TelemetryDLQURL   Setting = "telemetry-dlq-url"
-	LedgerDLQURL      Setting = "ledger-dlq-url"
-	FairDLQURL        Setting = "fair-dlq-url"
-	MinShards         Setting = "min-shards"
-	MaxShards         Setting = "max-shards"
-	Writers           Setting = "writers"
-	DeviceField       Setting = "device-field"
-	TimeField         Setting = "time-field"
-	Timezone          Setting = "timezone"
-	RetentionDays     Setting = "retention-days"
-	MaxDeviceRate     Setting = "max-device-rate"
-	SweepGraceSeconds Setting = "sweep-grace-seconds"
-)
 
 // Variable returns the environment variable, such as HOTSHARD_MIN_SHARDS.
 func (s Setting) Variable() string {
@@ -97,15 +75,18 @@ func Missing(settings ...Setting) error {
 		strings.Join(variables, " or "), strings.Join(flags, ", "))}
 }
 
-// count returns a whole-number setting from least to most, or 0 if it is not set.
-func (get Settings) count(s Setting, least, most int) (int, error) {
-	value := strings.TrimSpace(get(s))
-	if value == "" {
-		return 0, nil
-	}
+// text returns a setting, or its default.
+func (get Settings) text(s Setting) string {
+	return cmp.Or(strings.TrimSpace(get(s)), Table[s].Default)
+}
+
+// count returns a whole-number setting within its bounds.
+func (get Settings) count(s Setting) (int, error) {
+	value, spec := get.text(s), Table[s]
 	n, err := strconv.Atoi(value)
-	if err != nil || n < least || n > most {
-		return 0, SettingError{fmt.Errorf("%s (--%s) is %q: it must be a whole number from %d to %d", s.Variable(), s, value, least, most)}
+	if err != nil || n < spec.Min || n > spec.Max {
+		return 0, SettingError{fmt.Errorf("%s (--%s) is %q: it must be a whole number from %d to %d",
+			s.Variable(), s, value, spec.Min, spec.Max)}
 	}
 	return n, nil
 }

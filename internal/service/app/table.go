@@ -1,0 +1,76 @@
+package app
+
+import (
+	"github.com/hotshard/hotshard/shardkey"
+	"github.com/hotshard/hotshard/telemetry"
+)
+
+// Every setting.
+const (
+	Role              Setting = "role"
+	TelemetryTable    Setting = "telemetry-table"
+	LedgerTable       Setting = "ledger-table"
+	TelemetryQueueURL Setting = "telemetry-queue-url"
+	LedgerQueueURL    Setting = "ledger-queue-url"
+	FairQueueURL      Setting = "fair-queue-url"
+	DLQURL            Setting = "dlq-url"
+	TelemetryDLQURL   Setting = "telemetry-dlq-url"
+	LedgerDLQURL      Setting = "ledger-dlq-url"
+	FairDLQURL        Setting = "fair-dlq-url"
+	MinShards         Setting = "min-shards"
+	MaxShards         Setting = "max-shards"
+	Writers           Setting = "writers"
+	DeviceField       Setting = "device-field"
+	TimeField         Setting = "time-field"
+	Timezone          Setting = "timezone"
+	RetentionDays     Setting = "retention-days"
+	MaxDeviceRate     Setting = "max-device-rate"
+	SweepGraceSeconds Setting = "sweep-grace-seconds"
+)
+
+// A Spec describes a setting.
+type Spec struct {
+	Help string
+	// Default applies when the setting has no value.
+	Default string
+	// Min and Max bound a whole number. Max is 0 for any other kind of setting.
+	Min, Max int
+	// Parameter says that the template has a parameter for it, with the same
+	// default and bounds.
+	Parameter bool
+}
+
+// Table describes every setting but [Role], which only the template sets. Flags,
+// help and bounds all come from here.
+var Table = map[Setting]Spec{
+	TelemetryTable:    {Help: "name of the telemetry table"},
+	LedgerTable:       {Help: "name of the table of counters and stock"},
+	TelemetryQueueURL: {Help: "URL of the telemetry queue"},
+	LedgerQueueURL:    {Help: "URL of the ledger queue"},
+	FairQueueURL:      {Help: "URL of the FIFO ledger queue"},
+	DLQURL:            {Help: "URL of a dead-letter queue"},
+	TelemetryDLQURL:   {Help: "URL of the telemetry queue's dead-letter queue"},
+	LedgerDLQURL:      {Help: "URL of the ledger queue's dead-letter queue"},
+	FairDLQURL:        {Help: "URL of the FIFO queue's dead-letter queue"},
+
+	DeviceField: {Help: "dotted path, or column, of the device id", Parameter: true},
+	TimeField:   {Help: "dotted path, or column, of the time", Parameter: true},
+	Timezone:    {Help: "zone of times that name none", Default: "UTC", Parameter: true},
+
+	MinShards: {Help: "least shards for a device", Default: "1", Min: 1, Max: shardkey.MaxWidth, Parameter: true},
+	MaxShards: {Help: "most shards for a device", Default: "32", Min: 1, Max: shardkey.MaxWidth, Parameter: true},
+	Writers:   {Help: "most processes that write at once", Default: "5", Min: 1, Max: 1000, Parameter: true},
+	RetentionDays: {
+		Help:    "days to keep readings; 0 keeps them for good",
+		Default: "0", Max: 36_500, Parameter: true,
+	},
+	MaxDeviceRate: {
+		Help:    "drop a device's readings beyond so many a second; 0 keeps all",
+		Default: "0", Max: telemetry.MaxRate, Parameter: true,
+	},
+
+	SweepGraceSeconds: {
+		Help:    "leave a hold alone for so many seconds after it is due",
+		Default: "30", Max: 86_400, Parameter: true,
+	},
+}
