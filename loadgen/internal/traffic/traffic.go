@@ -2,17 +2,15 @@
 // against it.
 //
 // An event is a pure function of the seed and its index. So every strategy gets
-// the same traffic, and a check keeps one byte for each event, not the event.
+// the same traffic, making it takes memory only for the devices, and a check
+// keeps one byte for each event, not the event.
 package traffic
 
 import (
-	"encoding/base64"
-	"encoding/binary"
 	"fmt"
 	"iter"
-	"math"
+	"math/bits"
 	"math/rand/v2"
-	"strconv"
 	"time"
 
 	"github.com/hotshard/hotshard/event"
@@ -26,6 +24,8 @@ type Group struct {
 	Every   time.Duration
 	// TextBytes, if set, makes an event so much random text in place of four numbers.
 	TextBytes int
+	// Shape, if set, makes the values in place of either.
+	Shape Shape
 	// Loud marks the devices that cause the burst.
 	Loud bool
 }
@@ -90,7 +90,11 @@ func New(cfg Config) *Traffic {
 	for i, g := range cfg.Fleet {
 		s := &t.streams[i]
 		*s = stream{Group: g, first: first, firstDevice: len(t.devices)}
-		s.events = int((cfg.Duration*time.Duration(g.Devices) + g.Every - 1) / g.Every)
+		events, rest := mulDiv(int64(cfg.Duration), int64(g.Devices), int64(g.Every))
+		s.events = int(events)
+		if rest > 0 {
+			s.events++
+		}
 		for n := range min(g.Devices, s.events) {
 			serial += 0x9e3779b97f4b // odd, so that no 48-bit serial comes twice
 			id := fmt.Sprintf("%s%s-%012x", cfg.Mark, g.Name, serial%(1<<48))
@@ -126,7 +130,8 @@ func (d Device) from(at time.Duration) iter.Seq[int] {
 
 func (t *Traffic) locate(i int) (s *stream, n int) {
 	for k := range t.streams {
-		if s = &t.streams[k]; i < s.first+s.events {
+		s = &t.streams[k]
+		if i < s.first+s.events {
 			break
 		}
 	}
@@ -142,7 +147,16 @@ func (t *Traffic) Device(i int) Device {
 // Due returns when event i is to be sent, counted from the start.
 func (t *Traffic) Due(i int) time.Duration {
 	s, n := t.locate(i)
-	return s.Every * time.Duration(n) / time.Duration(s.Devices)
+	due, _ := mulDiv(int64(s.Every), int64(n), int64(s.Devices))
+	return time.Duration(due)
+}
+
+// mulDiv divides a*b by c. The product has 128 bits, since three hours in
+// nanoseconds times a million devices do not fit in 64.
+func mulDiv(a, b, c int64) (quotient, remainder int64) {
+	high, low := bits.Mul64(uint64(a), uint64(b))
+	q, r := bits.Div64(high, low, uint64(c))
+	return int64(q), int64(r)
 }
 
 // Time returns the time that event i carries. A device's timer is not exact, so
@@ -189,83 +203,6 @@ func (t *Traffic) IndexesIn(body string) (indexes []int) {
 		}
 	}
 	return indexes
-}
-
-// A gauge is one number that devices report: a level of the device's own, a
-// slow drift around it, and noise.
-type gauge struct {
-	name                    string
-	low, high, drift, noise float64
-	scale                   float64 // 10 for one decimal
-}
-
-// gauges are in order of name, as an event's values are.
-var gauges = [...]gauge{
-	{"batteryVolts", 3.3, 4.1, 0.01, 0.004, 1000},
-	{"humidity", 30, 70, 3, 0.4, 10},
-	{"rssi", -95, -50, 4, 3, 1},
-	{"temperature", 16, 29, 1.5, 0.08, 100},
-}
-
-const driftSeconds = 90
-
-// Event returns event i.
-func (t *Traffic) Event(i int) event.Event {
-	d := t.Device(i)
-	e := event.Event{Device: d.ID, Time: t.Time(i)}
-	noise := t.random(i)
-	noise.Uint64() // spent on the time
-	if size := d.stream.TextBytes; size > 0 {
-		var raw []byte
-		for len(raw) < size {
-			raw = binary.LittleEndian.AppendUint64(raw, noise.Uint64())
-		}
-		e.Values = []event.Value{{Name: "frame", JSON: `"` + base64.StdEncoding.EncodeToString(raw)[:size] + `"`}}
-		return e
-	}
-	own := t.random(-2 - d.stream.firstDevice - d.number)
-	e.Values = make([]event.Value, len(gauges))
-	for k, g := range gauges {
-		level := g.low + (g.high-g.low)*unit(own)
-		level += g.drift * math.Sin(2*math.Pi*(unit(own)+t.Due(i).Seconds()/driftSeconds))
-		level += g.noise * (2*unit(noise) - 1)
-		e.Values[k] = event.Value{Name: g.name, JSON: strconv.FormatFloat(math.Round(level*g.scale)/g.scale, 'f', -1, 64)}
-	}
-	return e
-}
-
-// Body returns event i as its device writes it.
-func (t *Traffic) Body(i int) string {
-	e := t.Event(i)
-	b := append(append(append(make([]byte, 0, 160), `{"deviceId":"`...), e.Device...), `","ts":`...)
-	b = strconv.AppendInt(b, e.Time.UnixNano()/int64(t.Device(i).stream.resolution()), 10)
-	for _, v := range e.Values {
-		b = append(append(append(append(b, `,"`...), v.Name...), `":`...), v.JSON...)
-	}
-	return string(append(b, '}'))
-}
-
-// Ticks returns the indexes in order of time, a few milliseconds' worth at once,
-// each lot with the time at which to send it. The lots vary in length and are
-// shuffled: a steady beat could deal a device to the same poller every time,
-// which would flatter aggregation.
-func (t *Traffic) Ticks() iter.Seq2[time.Duration, []int] {
-	return func(yield func(time.Duration, []int) bool) {
-		rng, next := rand.New(t.random(-1)), make([]int, len(t.streams))
-		for now := time.Duration(0); now < t.Duration; {
-			now = min(now+time.Millisecond+time.Duration(rng.Int64N(int64(8*time.Millisecond))), t.Duration)
-			var lot []int
-			for k, s := range t.streams {
-				for ; next[k] < s.events && t.Due(s.first+next[k]) <= now; next[k]++ {
-					lot = append(lot, s.first+next[k])
-				}
-			}
-			rng.Shuffle(len(lot), func(a, b int) { lot[a], lot[b] = lot[b], lot[a] })
-			if len(lot) > 0 && !yield(now, lot) {
-				return
-			}
-		}
-	}
 }
 
 // random returns the generator of one thing: an event by its index, and

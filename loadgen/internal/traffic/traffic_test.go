@@ -159,3 +159,80 @@ func TestCheckerOfTotals(t *testing.T) {
 		}
 	}
 }
+
+func TestInOrderGivesEveryEventOnceAsItFallsDue(t *testing.T) {
+	tr := sample(1)
+	indexes := slices.Collect(tr.InOrder())
+	if !slices.IsSortedFunc(indexes, func(a, b int) int { return int(tr.Due(a) - tr.Due(b)) }) {
+		t.Error("the events are not in order")
+	}
+	slices.Sort(indexes)
+	if len(indexes) != tr.Len() || len(slices.Compact(indexes)) != tr.Len() {
+		t.Errorf("not each of the %d events came once", tr.Len())
+	}
+}
+
+func quietFleet(devices int, every, duration time.Duration) *Traffic {
+	return New(Config{
+		Fleet: Fleet{{Name: "sensor", Devices: devices, Every: every}},
+		Start: time.Date(2026, 3, 4, 0, 0, 0, 0, time.UTC), Duration: duration,
+	})
+}
+
+func TestALongRunDoesNotOverflow(t *testing.T) {
+	const devices, every, duration = 5000, 15 * time.Minute, 30 * 24 * time.Hour
+	tr := quietFleet(devices, every, duration)
+	if want := devices * int(duration/every); tr.Len() != want {
+		t.Fatalf("%d events, want %d", tr.Len(), want)
+	}
+	last := tr.Len() - 1
+	if want := duration - every/devices; tr.Due(last) != want {
+		t.Errorf("the last event is due at %v, want %v", tr.Due(last), want)
+	}
+	e := tr.Event(last)
+	if i, ok := tr.Index(e.Device, e.Time); !ok || i != last {
+		t.Errorf("the last event, %d, is found as %d, %t", last, i, ok)
+	}
+}
+
+// Noise alone gives a temperature 17 values.
+func TestSlowDevicesDriftToo(t *testing.T) {
+	tr := quietFleet(1, 15*time.Minute, 24*time.Hour)
+	temperatures := map[string]bool{}
+	for i := range tr.InOrder() {
+		temperatures[tr.Event(i).Values[3].JSON] = true
+	}
+	if len(temperatures) < 40 {
+		t.Errorf("a day has only %d temperatures", len(temperatures))
+	}
+}
+
+func TestShapes(t *testing.T) {
+	for name, test := range map[string]struct {
+		shape  Shape
+		values int
+	}{
+		"Nested": {Nested, 5}, "LogText": {LogText, 1}, "OneDigit": {OneDigit, 1},
+		"Numbers": {Numbers(100), 100}, "LongNames": {LongNames, 200},
+	} {
+		cfg := sample(1).Config
+		cfg.Fleet = Fleet{{Name: name, Devices: 1, Every: time.Second, Shape: test.shape}}
+		tr := New(cfg)
+		if got := len(tr.Event(1).Values); got != test.values {
+			t.Errorf("%s has %d values, want %d", name, got, test.values)
+		}
+		if tr.Body(1) != New(cfg).Body(1) || !slices.Equal(tr.IndexesIn(tr.Body(1)), []int{1}) {
+			t.Errorf("%s is not made or found again: %s", name, tr.Body(1))
+		}
+	}
+}
+
+func BenchmarkQuietFleet(b *testing.B) {
+	tr := quietFleet(50_000, 30*time.Second, 10*time.Minute)
+	for b.Loop() {
+		for i := range tr.InOrder() {
+			tr.Event(i)
+		}
+	}
+	b.ReportMetric(float64(b.Elapsed())/float64(b.N*tr.Len()), "ns/event")
+}
