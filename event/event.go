@@ -28,6 +28,9 @@ type Event struct {
 	// Origin is the rest of the identity of a reading that had no usable time.
 	// It keeps two button presses in one millisecond apart.
 	Origin string
+	// Order places a reading among those of the same device and instant: lower
+	// comes first. It is no part of the reading's identity.
+	Order int
 	// Values are sorted by name, each name once. A heartbeat has none.
 	Values []Value
 }

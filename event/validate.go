@@ -66,6 +66,8 @@ func (e Event) checkLimits() error {
 		return fmt.Errorf("%w: the device id has %d bytes and may have %d", ErrLimit, len(e.Device), MaxDeviceBytes)
 	case len(e.Origin) > MaxOriginBytes:
 		return fmt.Errorf("%w: the origin has %d bytes and may have %d", ErrLimit, len(e.Origin), MaxOriginBytes)
+	case e.Order < 0:
+		return fmt.Errorf("the order is %d; it cannot be negative", e.Order)
 	case !utf8.ValidString(e.Device) || !utf8.ValidString(e.Origin):
 		return errors.New("the device id or the origin is not UTF-8")
 	case len(e.Values) > MaxValues:
