@@ -131,6 +131,13 @@ Parameters:
     MinValue: 0
     MaxValue: 1000000
 
+  # HTTP
+  HttpApis:
+    Description: Give the two APIs a function URL each. Set false in a Region with no function URLs or response streaming.
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+
   # IoT Core
   IotTopicFilter:
     Description: MQTT topics to take telemetry from, such as devices/+/telemetry. Empty makes no rule.
@@ -144,6 +151,12 @@ Parameters:
     Default: 2
     MinValue: 1
     MaxValue: 8
+  IotDeviceField:
+    Description: With both an IoT rule and a DeviceField, the same path again. It goes into the rule's SQL, which allows only plain names.
+    Type: String
+    Default: ""
+    AllowedPattern: '^([A-Za-z][A-Za-z0-9_]*(\.[A-Za-z][A-Za-z0-9_]*)*)?$'
+    ConstraintDescription: must be empty, or names of letters, digits and _ joined by dots
 
   # Watching
   ContributorInsights:
@@ -169,6 +182,13 @@ Parameters:
     Default: 30
     AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 3653]
 
+Rules:
+  IotRuleFillsTheDeviceField:
+    RuleCondition: !Not [!Equals [!Ref IotTopicFilter, ""]]
+    Assertions:
+      - Assert: !Equals [!Ref IotDeviceField, !Ref DeviceField]
+        AssertDescription: With an IotTopicFilter, set IotDeviceField to the same path as DeviceField.
+
 Mappings:
   # Both ledger queues together, and no less than the 5 that Lambda asks for.
   # CloudFormation cannot add.
@@ -187,6 +207,8 @@ Conditions:
   Provisioned: !Equals [!Ref TelemetryBillingMode, PROVISIONED]
   WarmTelemetry: !Not [!Equals [!Ref TelemetryWarmWriteUnits, "0"]]
   WarmLedger: !Not [!Equals [!Ref LedgerWarmWriteUnits, "0"]]
+  HasHttpApis: !Equals [!Ref HttpApis, "true"]
+  HasIotDeviceField: !Not [!Equals [!Ref IotDeviceField, ""]]
   HasIot: !Not [!Equals [!Ref IotTopicFilter, ""]]
   HasInsights: !Not [!Equals [!Ref ContributorInsights, DISABLED]]
   HasAlarmTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
@@ -196,7 +218,7 @@ Resources:
 
   TelemetryTable:
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       KeySchema:
@@ -265,7 +287,7 @@ Resources:
   # Always on demand: a flash sale is over before auto scaling acts.
   LedgerTable:
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       KeySchema:
@@ -352,10 +374,10 @@ Resources:
   IngestFunction:
     Type: AWS::Serverless::Function
     Metadata:
-      BuildMethod: go1.x
+      BuildMethod: makefile
     Properties:
       Description: Stores telemetry from the queue
-      CodeUri: lambda/
+      CodeUri: .
       Handler: bootstrap
       Runtime: provided.al2023
       Architectures: [arm64]
@@ -433,10 +455,10 @@ Resources:
   LedgerFunction:
     Type: AWS::Serverless::Function
     Metadata:
-      BuildMethod: go1.x
+      BuildMethod: makefile
     Properties:
       Description: Applies counter and stock operations from both queues
-      CodeUri: lambda/
+      CodeUri: .
       Handler: bootstrap
       Runtime: provided.al2023
       Architectures: [arm64]
@@ -522,10 +544,10 @@ Resources:
   SweepFunction:
     Type: AWS::Serverless::Function
     Metadata:
-      BuildMethod: go1.x
+      BuildMethod: makefile
     Properties:
       Description: Returns overdue holds to stock
-      CodeUri: lambda/
+      CodeUri: .
       Handler: bootstrap
       Runtime: provided.al2023
       Architectures: [arm64]
@@ -585,10 +607,10 @@ Resources:
   TelemetryApiFunction:
     Type: AWS::Serverless::Function
     Metadata:
-      BuildMethod: go1.x
+      BuildMethod: makefile
     Properties:
       Description: Reads telemetry over HTTP
-      CodeUri: lambda/
+      CodeUri: .
       Handler: bootstrap
       Runtime: provided.al2023
       Architectures: [arm64]
@@ -602,9 +624,14 @@ Resources:
           HOTSHARD_ROLE: telemetry-api
           HOTSHARD_TELEMETRY_TABLE: !Ref TelemetryTable
           HOTSHARD_TIMEZONE: !Ref Timezone
-      FunctionUrlConfig:
-        AuthType: AWS_IAM
-        InvokeMode: RESPONSE_STREAM # the form in which aws-lambda-go's lambdaurl replies
+
+  TelemetryApiFunctionUrl:
+    Type: AWS::Lambda::Url
+    Condition: HasHttpApis
+    Properties:
+      TargetFunctionArn: !Ref TelemetryApiFunction
+      AuthType: AWS_IAM
+      InvokeMode: RESPONSE_STREAM # the form in which aws-lambda-go's lambdaurl replies
 
   TelemetryApiLogs:
     Type: AWS::Logs::LogGroup
@@ -638,10 +665,10 @@ Resources:
   LedgerApiFunction:
     Type: AWS::Serverless::Function
     Metadata:
-      BuildMethod: go1.x
+      BuildMethod: makefile
     Properties:
       Description: Counters, stock and orders over HTTP
-      CodeUri: lambda/
+      CodeUri: .
       Handler: bootstrap
       Runtime: provided.al2023
       Architectures: [arm64]
@@ -654,9 +681,14 @@ Resources:
         Variables:
           HOTSHARD_ROLE: ledger-api
           HOTSHARD_LEDGER_TABLE: !Ref LedgerTable
-      FunctionUrlConfig:
-        AuthType: AWS_IAM
-        InvokeMode: RESPONSE_STREAM # the form in which aws-lambda-go's lambdaurl replies
+
+  LedgerApiFunctionUrl:
+    Type: AWS::Lambda::Url
+    Condition: HasHttpApis
+    Properties:
+      TargetFunctionArn: !Ref LedgerApiFunction
+      AuthType: AWS_IAM
+      InvokeMode: RESPONSE_STREAM # the form in which aws-lambda-go's lambdaurl replies
 
   LedgerApiLogs:
     Type: AWS::Logs::LogGroup
@@ -700,6 +732,7 @@ Resources:
     Type: AWS::IoT::TopicRule
     Condition: HasIot
     Properties:
+      RuleName: !Join [_, !Split ["-", !Ref AWS::StackName]] # a rule's name has no hyphens
       TopicRulePayload:
         AwsIotSqlVersion: "2016-03-23"
         RuleDisabled: false
@@ -709,7 +742,7 @@ Resources:
             CASE startswith(encode(*, 'base64'), 'e') WHEN true THEN topic(${IotDeviceSegment}) END AS ${Device},
             CASE startswith(encode(*, 'base64'), 'e') WHEN false THEN concat(topic(), ' ', encode(*, 'base64')) END AS notAnObject
             FROM '${IotTopicFilter}'
-          - Device: !If [HasDeviceField, !Ref DeviceField, deviceId]
+          - Device: !If [HasIotDeviceField, !Ref IotDeviceField, deviceId]
             Stamp: !If
               - HasTimeField
               - ""
@@ -963,6 +996,183 @@ Resources:
       AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
       OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
 
+  ThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Lambda keeps refusing to run a function. Raise the account's concurrency quota.
+      Metrics:
+        - {Id: total, Expression: SUM(METRICS())}
+        - Id: ingest
+          ReturnData: false
+          MetricStat:
+            Period: 60
+            Stat: Sum
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Throttles
+              Dimensions: [{Name: FunctionName, Value: !Ref IngestFunction}]
+        - Id: ledger
+          ReturnData: false
+          MetricStat:
+            Period: 60
+            Stat: Sum
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Throttles
+              Dimensions: [{Name: FunctionName, Value: !Ref LedgerFunction}]
+        - Id: sweep
+          ReturnData: false
+          MetricStat:
+            Period: 60
+            Stat: Sum
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Throttles
+              Dimensions: [{Name: FunctionName, Value: !Ref SweepFunction}]
+        - Id: telemetryApi
+          ReturnData: false
+          MetricStat:
+            Period: 60
+            Stat: Sum
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Throttles
+              Dimensions: [{Name: FunctionName, Value: !Ref TelemetryApiFunction}]
+        - Id: ledgerApi
+          ReturnData: false
+          MetricStat:
+            Period: 60
+            Stat: Sum
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Throttles
+              Dimensions: [{Name: FunctionName, Value: !Ref LedgerApiFunction}]
+      EvaluationPeriods: 5
+      DatapointsToAlarm: 3
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  TelemetryApiAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasHttpApis
+    Properties:
+      AlarmDescription: The telemetry API keeps failing requests. Read its log group.
+      Metrics:
+        - {Id: total, Expression: SUM(METRICS())}
+        - Id: answers
+          ReturnData: false
+          MetricStat:
+            Period: 60
+            Stat: Sum
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Url5xxCount
+              Dimensions: [{Name: FunctionName, Value: !Ref TelemetryApiFunction}]
+        - Id: crashes
+          ReturnData: false
+          MetricStat:
+            Period: 60
+            Stat: Sum
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref TelemetryApiFunction}]
+      EvaluationPeriods: 5
+      DatapointsToAlarm: 3
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  LedgerApiAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasHttpApis
+    Properties:
+      AlarmDescription: The ledger API keeps failing requests. Read its log group.
+      Metrics:
+        - {Id: total, Expression: SUM(METRICS())}
+        - Id: answers
+          ReturnData: false
+          MetricStat:
+            Period: 60
+            Stat: Sum
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Url5xxCount
+              Dimensions: [{Name: FunctionName, Value: !Ref LedgerApiFunction}]
+        - Id: crashes
+          ReturnData: false
+          MetricStat:
+            Period: 60
+            Stat: Sum
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref LedgerApiFunction}]
+      EvaluationPeriods: 5
+      DatapointsToAlarm: 3
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  # The rule's error action catches only failed sends. What the rule cannot parse,
+  # or is throttled on, reaches no queue.
+  IotRuleAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasIot
+    Properties:
+      AlarmDescription: The IoT rule did not pass messages to the queue, and some may be lost. Read IoT Core's logs.
+      Metrics:
+        - {Id: total, Expression: SUM(METRICS())}
+        - Id: unparsed
+          ReturnData: false
+          MetricStat:
+            Period: 60
+            Stat: Sum
+            Metric:
+              Namespace: AWS/IoT
+              MetricName: ParseError
+              Dimensions: [{Name: RuleName, Value: !Ref IotRule}]
+        - Id: throttledMessages
+          ReturnData: false
+          MetricStat:
+            Period: 60
+            Stat: Sum
+            Metric:
+              Namespace: AWS/IoT
+              MetricName: RuleMessageThrottled
+              Dimensions: [{Name: RuleName, Value: !Ref IotRule}]
+        - Id: throttledRuns
+          ReturnData: false
+          MetricStat:
+            Period: 60
+            Stat: Sum
+            Metric:
+              Namespace: AWS/IoT
+              MetricName: RuleExecutionThrottled
+              Dimensions: [{Name: RuleName, Value: !Ref IotRule}]
+        - Id: unsent
+          ReturnData: false
+          MetricStat:
+            Period: 60
+            Stat: Sum
+            Metric:
+              Namespace: AWS/IoT
+              MetricName: Failure
+              Dimensions: [{Name: RuleName, Value: !Ref IotRule}, {Name: ActionType, Value: SQS}]
+      EvaluationPeriods: 1
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
   Dashboard:
     Type: AWS::CloudWatch::Dashboard
     Properties:
@@ -1074,9 +1284,11 @@ Outputs:
     Description: Messages of the fair queue that ran out of receives
     Value: !Ref FairDlq
   TelemetryApiUrl:
+    Condition: HasHttpApis
     Description: Base URL for reading telemetry
     Value: !GetAtt TelemetryApiFunctionUrl.FunctionUrl
   LedgerApiUrl:
+    Condition: HasHttpApis
     Description: Base URL for counters, stock and orders
     Value: !GetAtt LedgerApiFunctionUrl.FunctionUrl
   TelemetryApiArn:
@@ -1085,6 +1297,10 @@ Outputs:
   LedgerApiArn:
     Description: The resource to allow in the policy of a ledger caller
     Value: !GetAtt LedgerApiFunction.Arn
+  IotBasicIngestPrefix:
+    Condition: HasIot
+    Description: Put this before a device's topic to reach the rule with no messaging charge
+    Value: !Sub $aws/rules/${IotRule}/
   Dashboard:
     Description: Name of the CloudWatch dashboard
     Value: !Ref Dashboard

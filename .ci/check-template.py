@@ -23,6 +23,7 @@ TEMPLATE = Path(__file__).resolve().parent.parent / "template.yaml"
 
 CASES = {
     "defaults": {},
+    "no HTTP": {"HttpApis": "false"},
     "every option": {
         "DeviceField": "serial",
         "TimeField": "meta.at",
@@ -37,6 +38,7 @@ CASES = {
         "TelemetryWarmWriteUnits": 12000,
         "LedgerWarmWriteUnits": 40000,
         "IotTopicFilter": "devices/+/telemetry",
+        "IotDeviceField": "serial",
         "ContributorInsights": "THROTTLED_KEYS",
         "AlarmTopicArn": "arn:aws:sns:us-east-1:000000000000:alarms",
     },

@@ -2,6 +2,7 @@ package stack
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -41,7 +42,22 @@ func newResolver(text string, cfg Config) (*resolver, error) {
 			return nil, fmt.Errorf("parameter %s: %w", name, err)
 		}
 	}
-	return r, nil
+	return r, r.checkRules()
+}
+
+// checkRules refuses the combinations of parameters that CloudFormation would.
+func (r *resolver) checkRules() error {
+	for _, rule := range r.Rules {
+		if !r.isTrue(&rule.Condition) {
+			continue
+		}
+		for _, assertion := range rule.Assertions {
+			if !r.isTrue(&assertion.Assert) {
+				return errors.New(assertion.Description)
+			}
+		}
+	}
+	return nil
 }
 
 func (r *resolver) fail(format string, args ...any) any {
@@ -67,6 +83,14 @@ func (r *resolver) eval(n *yaml.Node) any {
 	case "!FindInMap":
 		found := r.Mappings[r.text(args[0])][r.text(args[1])][r.text(args[2])]
 		return r.eval(&found)
+	case "!Split":
+		return strings.Split(r.text(args[1]), r.text(args[0]))
+	case "!Join":
+		parts, isSplit := r.eval(args[1]).([]string)
+		if !isSplit {
+			return r.fail("line %d: can join only what !Split made", n.Line)
+		}
+		return strings.Join(parts, r.text(args[0]))
 	case "!Equals":
 		return r.text(args[0]) == r.text(args[1])
 	case "!Not":
@@ -132,14 +156,14 @@ func (r *resolver) lookUp(reference string) any {
 	id, attribute, _ := strings.Cut(reference, ".")
 	resource, exists := r.Resources[id]
 	switch {
-	case attribute == "FunctionUrl": // of a resource that SAM adds
-		return r.cfg.BaseURL + "/"
 	case !exists || !r.holds(resource.Condition):
 		return r.fail("there is no resource %s", id)
 	case attribute == "" && resource.Type == queueType:
 		return r.queueURL(id)
 	case attribute == "" || attribute == "QueueName":
 		return r.name(id)
+	case attribute == "FunctionUrl":
+		return r.cfg.BaseURL + "/"
 	case attribute == "Arn":
 		return r.arn(id)
 	}
@@ -152,7 +176,7 @@ func (r *resolver) name(id string) string {
 		switch pair[0].Value {
 		case "FifoQueue":
 			name += ".fifo"
-		case "LogGroupName", "DashboardName":
+		case "LogGroupName", "DashboardName", "RuleName":
 			name = r.text(pair[1])
 		}
 	}

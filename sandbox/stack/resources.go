@@ -40,6 +40,7 @@ func (r *resolver) stack() *Stack {
 	}
 	for id, f := range s.Functions {
 		f.Statements = s.Roles[f.Role]
+		f.URLAuth, _ = s.Resources[id+"Url"].Properties["AuthType"].(string)
 		s.Functions[id] = f
 	}
 	for name, d := range r.Outputs {
@@ -124,13 +125,12 @@ func (r *resolver) function(id string, properties map[string]any, mappings map[s
 		Role                                              string
 		Timeout, MemorySize, ReservedConcurrentExecutions int
 		Environment                                       struct{ Variables map[string]json.RawMessage }
-		FunctionURLConfig                                 struct{ AuthType string }
 		Events                                            map[string]eventSource
 	}
 	r.decode(id, properties, &p)
 	f := Function{
 		Name: r.name(id), ARN: r.arn(id), Timeout: seconds(p.Timeout), MemoryMB: p.MemorySize, Environment: map[string]string{},
-		Role: r.logicalID(p.Role), Reserved: p.ReservedConcurrentExecutions, URLAuth: p.FunctionURLConfig.AuthType,
+		Role: r.logicalID(p.Role), Reserved: p.ReservedConcurrentExecutions,
 	}
 	for name, raw := range p.Environment.Variables {
 		value := string(raw)

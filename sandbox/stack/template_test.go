@@ -23,7 +23,7 @@ var everyOption = map[string]string{
 	"DeviceField": "serial", "TimeField": "meta.at", "Timezone": "Europe/Berlin", "RetentionDays": "90", "MaxDeviceRate": "5",
 	"BatchWindowSeconds": "60", "ReserveConcurrency": "true", "TelemetryBillingMode": "PROVISIONED",
 	"TelemetryWarmWriteUnits": "12000", "LedgerWarmWriteUnits": "40000", "IotTopicFilter": "devices/+/telemetry",
-	"AlarmTopicArn": "arn:aws:sns:us-east-1:000000000000:alarms",
+	"IotDeviceField": "serial", "AlarmTopicArn": "arn:aws:sns:us-east-1:000000000000:alarms",
 }
 
 func load(t *testing.T, parameters map[string]string) *stack.Stack {
@@ -113,7 +113,7 @@ func TestTablesAreKeptBackedUpAndWatched(t *testing.T) {
 	s := load(t, nil)
 	for _, id := range []string{stack.TelemetryTable, stack.LedgerTable} {
 		table, r := s.Tables[id], s.Resources[id]
-		if r.DeletionPolicy != "Retain" || r.UpdateReplacePolicy != "Retain" || !table.PointInTimeRecovery ||
+		if r.DeletionPolicy != "RetainExceptOnCreate" || r.UpdateReplacePolicy != "Retain" || !table.PointInTimeRecovery ||
 			table.InsightsMode != "ACCESSED_AND_THROTTLED_KEYS" || table.Input.BillingMode != "PAY_PER_REQUEST" ||
 			table.Input.WarmThroughput != nil || table.TTLAttribute != "ttl" {
 			t.Errorf("%s: %+v", id, r)
@@ -183,7 +183,7 @@ func TestAlarmsGoToTheTopicAndTheDashboardIsJSON(t *testing.T) {
 			t.Errorf("%s: actions %v", id, r.Properties["AlarmActions"])
 		}
 	}
-	if body := s.Resources["Dashboard"].Properties["DashboardBody"].(string); !json.Valid([]byte(body)) || alarms != 7 {
+	if body := s.Resources["Dashboard"].Properties["DashboardBody"].(string); !json.Valid([]byte(body)) || alarms != 11 {
 		t.Errorf("%d alarms, dashboard %s", alarms, body)
 	}
 }
@@ -203,6 +203,41 @@ func TestIotRule(t *testing.T) {
 	}
 	if sql := rule(everyOption)["Sql"].(string); !strings.Contains(sql, "AS serial") || strings.Contains(sql, "timestamp()") {
 		t.Errorf("with other field names: %s", sql)
+	}
+}
+
+func TestTheIotRuleHasANameForBasicIngest(t *testing.T) {
+	s, err := stack.Load(stack.Config{Name: "fleet-eu-1", Parameters: everyOption})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := s.Outputs["IotBasicIngestPrefix"]; got != "$aws/rules/fleet_eu_1/" {
+		t.Errorf("the prefix is %q", got)
+	}
+}
+
+func TestOnlyAPlainNameReachesTheIotRulesSQL(t *testing.T) {
+	for _, fields := range [][2]string{{"device-id", ""}, {"device-id", "device-id"}, {"a, b", "a, b"}, {"serial", "sn"}} {
+		parameters := map[string]string{"IotTopicFilter": "a/+", "DeviceField": fields[0], "IotDeviceField": fields[1]}
+		_, err := stack.Load(stack.Config{Parameters: parameters})
+		if err == nil || !strings.Contains(err.Error(), "IotDeviceField") {
+			t.Errorf("%q: got %v", fields, err)
+		}
+	}
+	load(t, map[string]string{"DeviceField": "device-id"}) // with no rule, any name will do
+}
+
+func TestWithoutHTTPAPIsThereIsNoFunctionURL(t *testing.T) {
+	urls := func(parameters map[string]string) (n int) {
+		for _, r := range load(t, parameters).Resources {
+			if r.Type == "AWS::Lambda::Url" {
+				n++
+			}
+		}
+		return n
+	}
+	if with, without := urls(nil), urls(map[string]string{"HttpApis": "false"}); with != 2 || without != 0 {
+		t.Errorf("%d URLs by default, and %d with HttpApis=false", with, without)
 	}
 }
 
