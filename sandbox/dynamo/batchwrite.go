@@ -101,6 +101,7 @@ func (s *Service) batchWriteItem(_ context.Context, in *batchWriteInput) (*batch
 		return nil, err
 	}
 	left := map[string][]writeRequest{}
+	defer s.begin().wait(s.cfg.Latency + time.Duration(len(writes)-1)*s.cfg.BatchItemTime)
 	err = s.halfway(func() (refusal error) {
 		now, done := time.Now(), false
 		for i, w := range writes {

@@ -38,6 +38,10 @@ const (
 	scalingDelay = 2 * time.Minute
 )
 
+// An on-demand table serves twice its earlier peak, and may throttle above that
+// for so long after the peak.
+const growthDelay = 30 * time.Minute
+
 // A bucket serves any request while it has credit, and may go into debt, so
 // that small requests cannot starve a large one.
 type bucket struct {
@@ -63,6 +67,8 @@ type capacity struct {
 	warm       [2]int
 	history    []Capacity // empty on demand
 
+	nextPeak time.Time // on demand, the first minute that it has not grown for
+
 	policy      *AutoScaling
 	judged      time.Time // the end of the last minute that the policy has seen
 	over, under int       // minutes in a row
@@ -81,6 +87,7 @@ func newCapacity(in *createTableInput, now time.Time) capacity {
 		c.table[a] = newBucket(max(onDemandQuota, c.warm[a]), 1, now)
 	}
 	c.grow(newTableUnits, now)
+	c.nextPeak = now.Truncate(time.Minute)
 	return c
 }
 
@@ -95,6 +102,19 @@ func (c *capacity) grow(units [2]int, now time.Time) {
 		for len(c.partitions)*partitionUnits[a] < c.warm[a] {
 			c.partitions = append(c.partitions, [2]bucket{newBucket(partitionUnits[reading], 1, now), newBucket(partitionUnits[writing], 1, now)})
 		}
+	}
+}
+
+// followPeaks grows an on-demand table to twice the rate of each minute that
+// ended growthDelay ago.
+func (c *capacity) followPeaks(now time.Time, m *meter) {
+	for !c.provisioned() && now.Sub(c.nextPeak) >= time.Minute+growthDelay {
+		var units [2]int
+		for a, consumed := range m.minuteAt(c.nextPeak).units {
+			units[a] = min(int(2*consumed/60), onDemandQuota)
+		}
+		c.grow(units, now)
+		c.nextPeak = c.nextPeak.Add(time.Minute)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/hotshard/hotshard/sandbox/dynamo"
@@ -45,6 +46,43 @@ func TestPartitionServesAThousandUnitsAndBanksOneSecond(t *testing.T) {
 			}
 		}
 		f.want("partitions, and the busiest", []any{u.Partitions, busiest}, []any{4, dynamo.Load{WriteUnits: 1500, ReadUnits: 25, ThrottledWrites: int64(4 + left)}})
+	})
+}
+
+func TestOnDemandTableGrowsToTwiceItsPeakHalfAnHourLater(t *testing.T) {
+	run(t, dynamo.Config{Unlimited: true}, 0, func(f fixture) {
+		// A condition that fails is billed by the item's size, and is cheap to send.
+		f.want("put", f.put(sized("a", 1, 350<<10)), nil)
+		refused := &dynamodb.PutItemInput{TableName: new(table), Item: key("a", 1)}
+		refused.ConditionExpression = new("attribute_not_exists(pk)")
+		for range 400 { // 2,340 units a second, over the minute
+			f.want("put", code(errorOf(f.db.PutItem(f.Context(), refused))), "ConditionalCheckFailedException")
+		}
+		time.Sleep(30 * time.Minute)
+		f.want("partitions before", f.Usage(table).Partitions, 4)
+		time.Sleep(time.Minute)
+		f.want("partitions after", f.Usage(table).Partitions, 5)
+	})
+}
+
+func TestPublishedLatenciesGrowWithSize(t *testing.T) {
+	run(t, dynamo.Published(), 0, func(f fixture) {
+		took := func(call func()) time.Duration {
+			start := time.Now()
+			call()
+			return time.Since(start)
+		}
+		items := many(25, func(i int) item { return key(fmt.Sprint(i), 1) })
+		transact := func(n int) {
+			actions := many(n, func(i int) types.TransactWriteItem {
+				return types.TransactWriteItem{Put: &types.Put{TableName: new(table), Item: items[i-1]}}
+			})
+			must(f.db.TransactWriteItems(f.Context(), &dynamodb.TransactWriteItemsInput{TransactItems: actions}))
+		}
+		f.want("a put", took(func() { _ = f.put(items[0]) }), "7.6ms")
+		f.want("a batch of 25", took(func() { must(f.batch(items...)) }), "10ms")
+		f.want("a transaction of 5", took(func() { transact(5) }), "25.3ms")
+		f.want("a transaction of 25", took(func() { transact(25) }), "32.1ms")
 	})
 }
 

@@ -9,15 +9,34 @@ type Config struct {
 	Seed uint64
 	// Latency is how long each plain call takes. A write lands halfway.
 	Latency time.Duration
-	// TransactionTime is how long a transaction holds its items. Its reply
-	// takes this or Latency, whichever is longer.
-	TransactionTime time.Duration
+	// BatchItemTime is what each item after the first adds to a BatchWriteItem.
+	BatchItemTime time.Duration
+	// A transaction holds its items for TransactionTime, and TransactionItemTime
+	// more for each. Its reply takes that or Latency, whichever is longer.
+	TransactionTime, TransactionItemTime time.Duration
 	// StaleFor is how far eventually consistent reads and indexes lag.
 	StaleFor time.Duration
 	// PageItems, if positive, caps the items of a Query or Scan page.
 	PageItems int
 	// Unlimited lifts all capacity limits. Units are still billed.
 	Unlimited bool
+}
+
+// Published returns the latencies that were measured from Lambda and published at
+// github.com/alexdebrie/dynamodb-performance-testing. Its medians are 7.6 ms for a
+// put, 10 ms for a batch of 25, and 25 and 32 ms for transactions of 5 and 25 items.
+func Published() Config {
+	return Config{
+		Latency:             7600 * time.Microsecond,
+		BatchItemTime:       100 * time.Microsecond,
+		TransactionTime:     23600 * time.Microsecond,
+		TransactionItemTime: 340 * time.Microsecond,
+	}
+}
+
+// HoldTime returns how long a transaction of so many actions holds its items.
+func (c Config) HoldTime(actions int) time.Duration {
+	return c.TransactionTime + time.Duration(actions)*c.TransactionItemTime
 }
 
 // Faults are failures on top of those that load causes. Chances run from 0 to 1.

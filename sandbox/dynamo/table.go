@@ -109,6 +109,7 @@ func (t *table) store(old, next attr.Item, k key, now time.Time) {
 func (t *table) advance(now time.Time) {
 	t.replicate(now)
 	t.capacity.scale(now, &t.meter)
+	t.capacity.followPeaks(now, &t.meter)
 }
 
 func (t *table) replicate(now time.Time) {

@@ -105,15 +105,18 @@ func (s *Service) transactWriteItems(_ context.Context, in *transactInput) (*tra
 	}
 	tr := s.begin()
 	defer tr.finish()
+	holdTime := s.cfg.HoldTime(len(tx.writes))
 	var holding bool
 	s.locked(func() {
+		holding, err = tx.prepare(time.Now())
 		// Without a hold time there is no moment at which to meet a conflict.
-		if holding, err = tx.prepare(time.Now()); holding && s.cfg.TransactionTime == 0 {
+		if holding && holdTime == 0 {
 			tx.commit()
 			holding = false
 		}
 	})
-	if tr.wait(s.cfg.TransactionTime); holding {
+	tr.wait(holdTime)
+	if holding {
 		s.locked(tx.commit)
 	}
 	return &transactOutput{tx.bill.all()}, err

@@ -9,51 +9,68 @@ import (
 
 // A poller fills a batch, has its instance process it, and starts again.
 type poller struct {
-	number    int
-	instance  instance
-	records   []Record
-	payload   payloadBuffer
-	closesAt  time.Time // once there is a record
-	idleSince time.Time
+	number   int
+	instance instance
+	records  []Record
+	payload  payloadBuffer
+	closesAt time.Time // once there is a record
+	// receivingUntil is when its last receive returns. It is zero while the
+	// poller waits for a message.
+	receivingUntil time.Time
+	idleSince      time.Time
 }
 
-// dealer gives each receive to the next poller in turn that is not busy. So all
+// dealer gives each receive to the next poller in turn that can make one. So all
 // of them draw on the queue at once, and a device's messages scatter over their
 // batches as they do on AWS, whatever Go's scheduler would have done.
 type dealer struct {
 	*Mapping
-	open    []*poller        // next in turn first
+	scaler  scaler
+	started int              // pollers so far, to number them
+	open    []*poller        // those not in an invocation, next in turn first
 	carried []queue.Delivery // received, but too large for the batch they were meant for
 }
 
 func newDealer(m *Mapping) *dealer {
-	d := &dealer{Mapping: m}
-	for n := range m.cfg.MaxConcurrency {
-		d.open = append(d.open, &poller{number: n, idleSince: time.Now()})
+	d := &dealer{Mapping: m, scaler: newScaler(m.cfg.MaxConcurrency)}
+	for range d.scaler.pollers {
+		d.addPoller()
 	}
 	return d
 }
 
+func (d *dealer) addPoller() {
+	d.open = append(d.open, &poller{number: d.started, idleSince: time.Now()})
+	d.started++
+}
+
 func (d *dealer) run() {
-	window := time.NewTimer(0)
-	defer window.Stop()
+	timer := time.NewTimer(0)
+	defer timer.Stop()
 	for {
-		for len(d.open) > 0 && d.ctx.Err() == nil && d.deal() {
-		}
-		if next := d.closeDue(); next.IsZero() {
-			window.Stop()
+		d.scale()
+		d.deal()
+		d.closeDue()
+
+		// While messages wait, only a poller that comes free changes anything.
+		var arrived <-chan struct{}
+		if d.messagesWait() {
+			d.scaler.noteWaiting(time.Now())
 		} else {
-			window.Reset(time.Until(next))
+			d.scaler.noteEmpty()
+			arrived = d.cfg.Queue.Available()
 		}
-		var available <-chan struct{}
-		if len(d.open) > 0 {
-			available = d.cfg.Queue.Available()
+		if next := d.nextEvent(arrived == nil); next.IsZero() {
+			timer.Stop()
+		} else {
+			timer.Reset(time.Until(next))
 		}
 		select {
-		case <-available:
-		case <-window.C:
+		case <-arrived:
+		case <-timer.C:
 		case p := <-d.freed:
 			p.idleSince = time.Now()
+			p.receivingUntil = time.Time{}
 			d.open = append(d.open, p)
 		case <-d.ctx.Done():
 			for _, p := range d.open {
@@ -64,34 +81,104 @@ func (d *dealer) run() {
 	}
 }
 
-// deal makes one receive for the next poller, and reports whether it got anything.
-func (d *dealer) deal() bool {
-	p := d.open[0]
+func (d *dealer) messagesWait() bool {
+	select {
+	case <-d.cfg.Queue.Available():
+		return true
+	default:
+		return len(d.carried) > 0
+	}
+}
+
+// scale adds or removes one poller, if it is time to.
+func (d *dealer) scale() {
+	now := time.Now()
+	if reached(d.scaler.growsAt(), now) {
+		d.scaler.change(+1, now)
+		d.addPoller()
+	}
+	i := slices.IndexFunc(d.open, (*poller).isIdle)
+	if i >= 0 && reached(d.scaler.shrinksAt(), now) {
+		d.scaler.change(-1, now)
+		d.billIdle(d.open[i])
+		d.open[i].instance.discard()
+		d.open = slices.Delete(d.open, i, i+1)
+	}
+}
+
+func (p *poller) isIdle() bool { return len(p.records) == 0 }
+
+// reached reports whether it is time for an event. The zero time never comes.
+func reached(event, now time.Time) bool { return !event.IsZero() && !now.Before(event) }
+
+// nextEvent returns when time alone next gives the dealer work, or zero.
+func (d *dealer) nextEvent(messagesWait bool) (next time.Time) {
+	consider := func(event time.Time) {
+		if next.IsZero() || !event.IsZero() && event.Before(next) {
+			next = event
+		}
+	}
+	consider(d.scaler.growsAt())
+	for _, p := range d.open {
+		if p.isIdle() {
+			consider(d.scaler.shrinksAt())
+		} else {
+			consider(p.closesAt)
+		}
+		if messagesWait && p.receivingUntil.IsZero() {
+			return time.Now() // they came just after it had looked
+		}
+		consider(p.receivingUntil)
+	}
+	return next
+}
+
+// deal makes receives until no poller is free or the queue is empty.
+func (d *dealer) deal() {
+	for d.ctx.Err() == nil {
+		now := time.Now()
+		isFree := func(p *poller) bool { return !p.receivingUntil.After(now) }
+		i := slices.IndexFunc(d.open, isFree)
+		if i < 0 {
+			return
+		}
+		if d.receive(i, now) {
+			continue
+		}
+		d.scaler.noteEmpty()
+		for _, p := range d.open {
+			if isFree(p) {
+				p.receivingUntil = time.Time{}
+			}
+		}
+		return
+	}
+}
+
+// receive makes one receive for open poller i, and reports whether it got anything.
+func (d *dealer) receive(i int, now time.Time) bool {
+	p := d.open[i]
 	room := min(queue.MaxBatchEntries, d.cfg.BatchSize-len(p.records))
 	if len(d.carried) == 0 {
-		if d.carried = d.cfg.Queue.Take(room); len(d.carried) == 0 {
+		d.carried = d.cfg.Queue.Take(room)
+		if len(d.carried) == 0 {
 			return false
 		}
+		d.billReceive(d.carried)
 	}
-	if len(p.records) == 0 {
+	// A receive follows on from the last, so that a busy host does not slow the model.
+	if p.receivingUntil.IsZero() {
+		p.receivingUntil = now
+	}
+	if p.isIdle() {
 		d.billIdle(p)
-		p.closesAt = time.Now().Add(d.cfg.Window)
+		p.closesAt = now.Add(d.cfg.Window)
 	}
-	arn, fits := d.cfg.Queue.ARN(), true
-	for ; fits && room > 0 && len(d.carried) > 0; room-- {
-		if fits = p.payload.add(arn, &d.carried[0], MaxPayloadBytes); fits {
-			p.records = append(p.records, Record{Delivery: d.carried[0]})
-			d.carried = d.carried[1:]
-		}
-	}
-	if d.cfg.Queue.Settings().FIFO { // in another poller's batch they could overtake
-		for _, m := range d.carried {
-			_ = d.cfg.Queue.ChangeVisibility(m.Receipt, 0) // they have just been received
-		}
-		d.carried = nil
-	}
-	d.open = slices.Delete(d.open, 0, 1)
-	if !fits || len(p.records) == d.cfg.BatchSize || !time.Now().Before(p.closesAt) {
+	p.receivingUntil = p.receivingUntil.Add(d.cfg.ReceiveTime)
+
+	fits := d.fill(p, room, now)
+	d.open = slices.Delete(d.open, i, i+1)
+	if !fits || len(p.records) == d.cfg.BatchSize || !now.Before(p.closesAt) {
 		d.launch(p)
 	} else {
 		d.open = append(d.open, p)
@@ -99,28 +186,58 @@ func (d *dealer) deal() bool {
 	return true
 }
 
-// closeDue launches the batches whose window has ended, and says when the next one does.
-func (d *dealer) closeDue() (next time.Time) {
+// fill moves up to room carried messages into p's batch. It reports false if the
+// payload had no space for one.
+func (d *dealer) fill(p *poller, room int, now time.Time) (fits bool) {
+	arn := d.cfg.Queue.ARN()
+	for range min(room, len(d.carried)) {
+		if !p.payload.add(arn, &d.carried[0], MaxPayloadBytes) {
+			d.returnFIFO()
+			return false
+		}
+		p.records = append(p.records, Record{Delivery: d.carried[0], Received: now})
+		d.carried = d.carried[1:]
+	}
+	return true
+}
+
+// returnFIFO gives carried messages back to a FIFO queue, since in another
+// poller's batch they could overtake.
+func (d *dealer) returnFIFO() {
+	if !d.cfg.Queue.Settings().FIFO {
+		return
+	}
+	for _, m := range d.carried {
+		_ = d.cfg.Queue.ChangeVisibility(m.Receipt, 0) // they have just been received
+	}
+	d.carried = nil
+}
+
+// closeDue launches the batches whose window has ended.
+func (d *dealer) closeDue() {
 	now := time.Now()
 	d.open = slices.DeleteFunc(d.open, func(p *poller) bool {
-		switch {
-		case len(p.records) == 0:
-		case !now.Before(p.closesAt):
+		due := !p.isIdle() && !now.Before(p.closesAt)
+		if due {
 			d.launch(p)
-			return true
-		case next.IsZero() || p.closesAt.Before(next):
-			next = p.closesAt
 		}
-		return false
+		return due
 	})
-	return next
 }
 
 func (d *dealer) launch(p *poller) { d.running.Go(func() { d.process(p) }) }
 
+func (d *dealer) billReceive(messages []queue.Delivery) {
+	size := 0
+	for i := range messages {
+		size += messages[i].Size()
+	}
+	d.cfg.Queue.Bill(queue.Requests(size))
+}
+
 // billIdle bills the long polls that came back empty while p had no batch.
 func (d *dealer) billIdle(p *poller) {
-	if len(p.records) == 0 {
+	if p.isIdle() {
 		d.cfg.Queue.Bill(int(time.Since(p.idleSince) / queue.MaxWait))
 	}
 }

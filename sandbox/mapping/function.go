@@ -100,7 +100,9 @@ func (r *runtime) warm(in *instance) (err error) {
 }
 
 func (in *instance) discard() {
-	in.end()
+	if in.end != nil {
+		in.end()
+	}
 	in.fn = nil
 }
 

@@ -31,8 +31,12 @@ type Config struct {
 	BatchSize int
 	// Window is how long a batch stays open after its first record.
 	Window time.Duration
-	// MaxConcurrency is the number of pollers, each with its own instance; 5.
+	// MaxConcurrency is the most pollers, each with its own instance; 5. There
+	// are more than five only after messages have had to wait.
 	MaxConcurrency int
+	// ReceiveTime is how long a receive of up to ten messages takes. A poller
+	// makes one after another, and none while its function runs.
+	ReceiveTime time.Duration
 	// Timeout is the function's; 3 s.
 	Timeout time.Duration
 	// Seed decides the faults.
@@ -55,6 +59,8 @@ type Batch struct {
 // Record is a message of a batch, and its fate.
 type Record struct {
 	queue.Delivery
+	// Received is when this delivery's visibility timeout began.
+	Received  time.Time
 	Succeeded bool
 }
 
@@ -88,8 +94,8 @@ func (c Config) validate() error {
 		return errors.New("a FIFO queue allows a BatchSize of at most 10, and no Window")
 	case c.BatchSize > queue.MaxBatchEntries && c.Window < time.Second:
 		return errors.New("a BatchSize over 10 needs a Window of at least 1s")
-	case c.MaxConcurrency < 1 || c.Timeout < 0:
-		return errors.New("MaxConcurrency and Timeout must be positive")
+	case c.MaxConcurrency < 1 || c.Timeout < 0 || c.ReceiveTime < 0:
+		return errors.New("MaxConcurrency, Timeout and ReceiveTime must not be negative")
 	case c.Timeout > c.Queue.Settings().Visibility:
 		return fmt.Errorf("the function's timeout, %v, is over the queue's visibility timeout, %v", c.Timeout, c.Queue.Settings().Visibility)
 	}
@@ -102,8 +108,7 @@ func (m *Mapping) process(p *poller) {
 	q := m.cfg.Queue
 	records, payload := p.records, p.payload.finish()
 	p.records, p.payload = nil, payloadBuffer{sizeHint: len(payload)}
-	q.Bill(receiveRequests(records))
-	time.Sleep(q.Latency()) // the last receive
+	time.Sleep(time.Until(p.receivingUntil))
 
 	batch := Batch{Poller: p.number, Started: time.Now(), PayloadBytes: len(payload), Records: records}
 	reply, err := m.invoke(&p.instance, payload)
@@ -129,16 +134,4 @@ func (m *Mapping) process(p *poller) {
 	for _, receipt := range succeeded {
 		_ = q.Delete(receipt) // with a receipt that has expired, the message comes again
 	}
-}
-
-// receiveRequests bills a batch as receives of ten.
-func receiveRequests(records []Record) (requests int) {
-	var size int
-	for i := range records {
-		size += records[i].Size()
-		if (i+1)%queue.MaxBatchEntries == 0 || i == len(records)-1 {
-			requests, size = requests+queue.Requests(size), 0
-		}
-	}
-	return requests
 }

@@ -98,6 +98,76 @@ func TestPollersShareTheQueueAndCloseOnTheWindow(t *testing.T) {
 	})
 }
 
+func TestAPollerReceivesTenAtATimeOneCallAfterAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, began := newRig(t, "q", slices.Repeat([]string{"x"}, 1200)...), time.Now()
+		cfg := mapping.Config{BatchSize: 10_000, Window: 1980 * time.Millisecond, MaxConcurrency: 1}
+		cfg.ReceiveTime = 20 * time.Millisecond
+		r.start(t, cfg, takesASecond)
+		// The receive that starts as the window ends is the hundredth.
+		if got := r.drain(t); !slices.Equal(got, []int{1000, 200}) || r.batches[0].Started.Sub(began) != 2*time.Second {
+			t.Errorf("batches of %v, the first after %v", got, r.batches[0].Started.Sub(began))
+		}
+	})
+}
+
+// pollersAt sends so many messages a second for a time, and returns how many
+// pollers had a batch in its last five seconds.
+func (r *rig) pollersAt(rate int, span time.Duration) int {
+	const tick = 10 * time.Millisecond
+	for range span / tick {
+		for range rate / int(time.Second/tick) {
+			_, _ = r.q.Send(queue.Message{Body: "x"})
+		}
+		time.Sleep(tick)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	pollers := map[int]bool{}
+	for _, b := range r.batches {
+		if time.Since(b.Finished) < 5*time.Second {
+			pollers[b.Poller] = true
+		}
+	}
+	return len(pollers)
+}
+
+func TestPollersComeOnlyWhileMessagesWaitAndLeaveAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "q")
+		cfg := mapping.Config{BatchSize: 10_000, Window: time.Second, MaxConcurrency: 1000, ReceiveTime: 100 * time.Millisecond}
+		r.start(t, cfg, func(context.Context, []byte) ([]byte, error) { return nil, nil })
+		// A poller takes 100 messages a second.
+		if got := r.pollersAt(300, 10*time.Second); got != 5 {
+			t.Errorf("%d pollers with no backlog", got)
+		}
+		if got := r.pollersAt(1000, 10*time.Second); got < 10 || got > 20 || r.q.Usage().Visible > 100 {
+			t.Errorf("%d pollers for the work of ten, and %+v", got, r.q.Usage())
+		}
+		if got := r.pollersAt(100, 30*time.Second); got != 5 {
+			t.Errorf("%d pollers after the burst", got)
+		}
+	})
+}
+
+func TestPollersAreAddedAtThreeHundredAMinute(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "q", slices.Repeat([]string{"x"}, 100)...)
+		cfg := mapping.Config{BatchSize: 1, MaxConcurrency: 20, Timeout: 20 * time.Second}
+		r.start(t, cfg, func(ctx context.Context, _ []byte) ([]byte, error) {
+			<-ctx.Done()
+			return nil, nil
+		})
+		for _, want := range []int{5, 10, 15, 20, 20} {
+			synctest.Wait()
+			if got := r.Usage().Concurrency; got != want {
+				t.Errorf("%d functions at once, want %d", got, want)
+			}
+			time.Sleep(time.Second)
+		}
+	})
+}
+
 func TestBatchClosesOnItsSize(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, began := newRig(t, "q", slices.Repeat([]string{"x"}, 100)...), time.Now()

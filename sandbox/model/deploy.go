@@ -61,7 +61,7 @@ func (d *Deployment) MappingConfig(queueID string, factory mapping.Factory) mapp
 	m := d.Mappings[queueID]
 	return mapping.Config{
 		Queue: d.Queue(queueID), New: factory, Timeout: d.Functions[m.Function].Timeout,
-		BatchSize: m.BatchSize, Window: m.Window, MaxConcurrency: m.MaxConcurrency,
+		BatchSize: m.BatchSize, Window: m.Window, MaxConcurrency: m.MaxConcurrency, ReceiveTime: d.sandbox.receiveTime,
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"sync"
+	"time"
 
 	"github.com/hotshard/hotshard/sandbox/dynamo"
 	"github.com/hotshard/hotshard/sandbox/mapping"
@@ -24,6 +25,17 @@ type Config struct {
 	Seed     uint64
 	DynamoDB dynamo.Config
 	SQS      queue.Config
+	// ReceiveTime is how long each receive of the template's mappings takes.
+	ReceiveTime time.Duration
+}
+
+// queueCallTime is AWS's own example of how long a call to SQS takes.
+const queueCallTime = 20 * time.Millisecond
+
+// Published returns a sandbox with the published latencies of DynamoDB and SQS.
+// Measure with it: in the zero Config nothing takes any time.
+func Published() Config {
+	return Config{DynamoDB: dynamo.Published(), SQS: queue.Config{Latency: queueCallTime}, ReceiveTime: queueCallTime}
 }
 
 // Sandbox is one account in one Region. It is safe for concurrent use.
@@ -31,11 +43,12 @@ type Sandbox struct {
 	DynamoDB *dynamo.Service
 	SQS      *queue.Service
 
-	seed     uint64
-	services map[string]service // by the prefix of X-Amz-Target
-	ctx      context.Context    // ends with Close
-	cancel   context.CancelFunc
-	requests sync.WaitGroup
+	seed        uint64
+	receiveTime time.Duration
+	services    map[string]service // by the prefix of X-Amz-Target
+	ctx         context.Context    // ends with Close
+	cancel      context.CancelFunc
+	requests    sync.WaitGroup
 
 	mu          sync.Mutex
 	closed      bool
@@ -51,11 +64,12 @@ func New(cfg Config) *Sandbox {
 	cfg.DynamoDB.Seed = cmp.Or(cfg.DynamoDB.Seed, cfg.Seed)
 	cfg.SQS.Seed = cmp.Or(cfg.SQS.Seed, cfg.Seed)
 	s := &Sandbox{
-		DynamoDB: dynamo.New(cfg.DynamoDB),
-		SQS:      queue.New(cfg.SQS),
-		seed:     cfg.Seed,
-		rng:      rand.New(rand.NewPCG(cfg.Seed, 0x6e6574)),
-		stacks:   map[string]map[string]string{},
+		DynamoDB:    dynamo.New(cfg.DynamoDB),
+		SQS:         queue.New(cfg.SQS),
+		seed:        cfg.Seed,
+		receiveTime: cfg.ReceiveTime,
+		rng:         rand.New(rand.NewPCG(cfg.Seed, 0x6e6574)),
+		stacks:      map[string]map[string]string{},
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.services = map[string]service{
