@@ -16,13 +16,19 @@ type finding struct {
 func (e *evidence) hotKey(keys []Key) finding {
 	k := keys[0]
 	f := finding{verdict: HotKey}
-	f.reason = say("Key %q fills its partition: it averaged %s of a partition's limit in its busiest minute, and was throttled %s.", k.Key, percent(k.Peak), times(k.Throttles))
-	if _, _, sharded := shardkey.Parse(k.Key); sharded {
-		f.advice = append(f.advice, fmt.Sprintf("Spread %q over more shards. If hotshard writes it, raise HOTSHARD_MAX_SHARDS, or HOTSHARD_MIN_SHARDS for bursts that start at once.", k.Device))
-	} else {
-		f.advice = append(f.advice, fmt.Sprintf("Spread %q over several partition keys, such as id#0 to id#9, and combine its writes. hotshard does both.", k.Key))
+	f.reason = say("Key %s fills its partition: it averaged %s of a partition's limit in its busiest minute, "+
+		"and was throttled %s.", k.name(), percent(k.Peak), times(k.Throttles))
+	const mendOrCache = "If the traffic is a fault, mend or cap its sender. If it is reads, cache them."
+	switch _, _, sharded := shardkey.Parse(k.Key); {
+	case k.Kind != "":
+		f.advice = e.adviseOnKind(k)
+	case sharded:
+		f.advice = []string{fmt.Sprintf("Spread %q over more shards. If hotshard writes it, raise HOTSHARD_MAX_SHARDS, "+
+			"or HOTSHARD_MIN_SHARDS for bursts that start at once.", k.Device), mendOrCache}
+	default:
+		f.advice = []string{fmt.Sprintf("Spread %q over several partition keys, such as id#0 to id#9, "+
+			"and combine its writes. hotshard does both.", k.Key), mendOrCache}
 	}
-	f.advice = append(f.advice, "If the traffic is a fault, mend or cap its sender. If it is reads, cache them.")
 	if e.tableLimited() {
 		f.advice = append(f.advice, "The table reached a limit of its own as well. "+e.tableLimit().advice[0])
 	} else {
@@ -32,12 +38,37 @@ func (e *evidence) hotKey(keys []Key) finding {
 }
 
 func (e *evidence) throttledKey(k Key) finding {
-	f := finding{verdict: ThrottledKey, reason: say("Throttles fall on a few keys: %q was throttled %s.", k.Key, times(k.Throttles))}
+	f := finding{verdict: ThrottledKey}
+	// With this many shards on each partition, more would land on the same ones.
+	const shardsAPartition = 4
+	width := e.leastWidth(k.Device)
+	if e.throttledKeysOf(k.Device) >= shardsAPartition && float64(width) >= shardsAPartition*e.partitions {
+		f.reason = say("Throttles fall on a few devices: %q has %d shards or more, and %s was throttled %s.",
+			k.Device, width, k.name(), times(k.Throttles))
+		f.advice = []string{say("Pace or cap the traffic of %q, or raise the table's warm throughput. "+
+			"More shards will not help: it has several for each of the table's partitions.", k.Device)}
+		return f
+	}
+	f.reason = say("Throttles fall on a few keys: %s was throttled %s.", k.name(), times(k.Throttles))
 	if !e.throttledKeysOnly {
 		f.advice = append(f.advice, say("That key averaged only %s of a partition's limit, so it comes in short spikes or shares its partition with busy keys.", percent(k.Peak)))
 	}
-	f.advice = append(f.advice, fmt.Sprintf("Pace the traffic of %q, or spread it over more shards.", k.Device))
+	if k.Kind != "" {
+		f.advice = append(f.advice, e.adviseOnKind(k)...)
+	} else {
+		f.advice = append(f.advice, fmt.Sprintf("Pace the traffic of %q, or spread it over more shards.", k.Device))
+	}
 	return f
+}
+
+// throttledKeysOf counts the keys of a device that are listed as throttled.
+func (e *evidence) throttledKeysOf(device string) (n float64) {
+	for key := range e.throttled.keys {
+		if id, _ := deviceOf(key); id == device {
+			n++
+		}
+	}
+	return n
 }
 
 const combineWrites = "Or write less: queue the events and store several in one item, as hotshard does. Sharding keys will not help."

@@ -25,6 +25,8 @@ type rule struct {
 	keys map[string]series
 	top  series // the highest value of any key, listed or not
 	sum  series // of the listed keys
+	// cut means that a report was full, so that there may be other keys.
+	cut bool
 }
 
 // A series holds a value for each minute, by the minute's Unix time.

@@ -7,10 +7,8 @@ import (
 	"fmt"
 	"math"
 	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/aws/smithy-go"
@@ -105,48 +103,4 @@ func (c *Checker) ruleNames(ctx context.Context, table string) (load, throttled 
 		err = fmt.Errorf("%w: Contributor Insights is off on table %s; turn it on, which AWS charges for, with: %s", ErrCannotTell, table, enable)
 	}
 	return load, throttled, err
-}
-
-// readRule fills r. A report lists the keys with the highest sums, which can
-// leave out a key that was hot only briefly, so it also asks about the peak minute.
-func (c *Checker) readRule(ctx context.Context, name string, from, to time.Time, r *rule) error {
-	*r = rule{keys: map[string]series{}, top: series{}, sum: series{}}
-	if err := c.addReport(ctx, name, from, to, r); err != nil || len(r.keys) < MaxTop {
-		return err
-	}
-	peak := time.Unix(r.top.peakMinute(), 0)
-	return c.addReport(ctx, name, peak, peak.Add(time.Minute), r)
-}
-
-func (c *Checker) addReport(ctx context.Context, name string, from, to time.Time, r *rule) error {
-	out, err := c.watch.GetInsightRuleReport(ctx, &cloudwatch.GetInsightRuleReportInput{
-		RuleName: &name, StartTime: &from, EndTime: &to, Period: aws.Int32(60),
-		MaxContributorCount: aws.Int32(MaxTop), OrderBy: aws.String("Sum"), Metrics: []string{"MaxContributorValue"},
-	})
-	if api, ok := errors.AsType[smithy.APIError](err); ok && strings.HasPrefix(api.ErrorCode(), "ResourceNotFound") {
-		return fmt.Errorf("%w: CloudWatch does not have the rule %s yet; try again in a few minutes", ErrCannotTell, name)
-	} else if err != nil {
-		return explain("cloudwatch:GetInsightRuleReport", err)
-	}
-	for _, p := range out.MetricDatapoints {
-		r.raiseTop(p.Timestamp, p.MaxContributorValue)
-	}
-	for _, contributor := range out.Contributors {
-		if len(contributor.Keys) == 0 || r.keys[contributor.Keys[0]] != nil {
-			continue
-		}
-		points := series{}
-		for _, p := range contributor.Datapoints {
-			points[aws.ToTime(p.Timestamp).Unix()] = aws.ToFloat64(p.ApproximateValue)
-			r.raiseTop(p.Timestamp, p.ApproximateValue)
-		}
-		r.keys[contributor.Keys[0]] = points
-		r.sum.add(points)
-	}
-	return nil
-}
-
-func (r *rule) raiseTop(t *time.Time, value *float64) {
-	m := aws.ToTime(t).Unix()
-	r.top[m] = max(r.top[m], aws.ToFloat64(value))
 }

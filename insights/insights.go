@@ -22,7 +22,7 @@ import (
 const (
 	// DefaultTop is how many devices and keys a Report lists unless told otherwise.
 	DefaultTop = 10
-	// MaxTop is the most keys that CloudWatch reports for a rule.
+	// MaxTop is the most that a Report can be told to list.
 	MaxTop = 100
 	// MaxSince is how far back one check can look.
 	MaxSince = 24 * time.Hour

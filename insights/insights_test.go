@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -203,6 +204,84 @@ func TestBriefHotKeyIsFoundBehindAHundredSteadyOnes(t *testing.T) {
 		f.write("flash", 30, 100)
 		f.want(insights.HotKey, `Key "flash"`)
 	})
+}
+
+func TestBriefHotKeyIsFoundOutsideThePeakMinute(t *testing.T) {
+	run(t, 40000, allKeys, func(f fleet) {
+		for range 8 {
+			for i := range 30 {
+				f.write(fmt.Sprint("steady-", i), 1, 300)
+			}
+			time.Sleep(time.Minute)
+		}
+		f.during(10, func(int) { f.write("backfill", 2, 300) }) // the peak, and harmless
+		time.Sleep(time.Minute)
+		f.write("flash", 30, 100)
+		f.want(insights.HotKey, `Key "flash"`)
+	})
+}
+
+func TestDeviceWithMoreShardsThanAReportListsIsNotTakenForTheFleet(t *testing.T) {
+	for _, shards := range []int{32, 100, 400} {
+		run(t, 0, allKeys, func(f fleet) {
+			random := rand.New(rand.NewPCG(1, 2))
+			f.during(10, func(int) {
+				for range 400 {
+					f.write(fmt.Sprint("gateway#", random.IntN(shards)), 1, 20)
+				}
+			})
+			r := f.want(insights.ThrottledKey, `"gateway" has`, "More shards will not help")
+			if d := r.Devices[0]; d.ID != "gateway" || d.Verdict == insights.HotKey || shards > 50 && !d.Partial {
+				f.Errorf("with %d shards: %+v", shards, d)
+			}
+		})
+	}
+}
+
+func TestWideDeviceThatFillsTheReportDoesNotHideAFleetWideBurst(t *testing.T) {
+	run(t, 0, allKeys, func(f fleet) {
+		random := rand.New(rand.NewPCG(1, 2))
+		f.during(10, func(int) {
+			for range 150 {
+				f.write(fmt.Sprint("gateway#", random.IntN(32)), 1, 20)
+				for range 3 {
+					f.write(fmt.Sprint("sensor-", random.IntN(1000), "#0"), 1, 20)
+				}
+			}
+		})
+		f.want(insights.ShortOfCapacity)
+	})
+}
+
+func TestHotshardsOwnKeysAreNoDevices(t *testing.T) {
+	for _, tc := range []struct {
+		key           string
+		kind          insights.Kind
+		reads         bool
+		advice, never string
+	}{
+		{"#pages", insights.Node, true, "read too often for SharePages=true", "Writes:"},
+		{"a7#pages", insights.Node, false, "the stack's own traffic", "Reads:"},
+		{"a7#roster", insights.Roster, true, "questions about the whole fleet", "Writes:"},
+		{"#control", insights.Control, false, "a new store for each request", "Reads:"},
+	} {
+		run(t, 0, allKeys, func(f fleet) {
+			f.write(tc.key, 1, 200)
+			time.Sleep(time.Minute)
+			for range 100 {
+				if tc.reads {
+					f.call("GetItem", `"ConsistentRead":true,"Key":{"id":{"S":"`+tc.key+`"}}`)
+				} else {
+					f.write(tc.key, 1, 200)
+				}
+			}
+			r := f.want(insights.HotKey, tc.key+" ("+string(tc.kind)+")", tc.advice)
+			text := r.String()
+			if len(r.Devices) > 0 || r.Keys[0].Device != "" || strings.Contains(text, tc.never) || strings.Contains(text, "Spread") {
+				f.Errorf("got\n%s", r)
+			}
+		})
+	}
 }
 
 func TestThrottledKeysMode(t *testing.T) {

@@ -5,8 +5,6 @@ import (
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/hotshard/hotshard/shardkey"
 )
 
 // Verdict is the answer of a check.
@@ -60,8 +58,10 @@ type Use struct {
 
 // Key is one partition key, exactly as the table has it.
 type Key struct {
-	Key    string `json:"key"`
+	Key string `json:"key"`
+	// A key has a Device, or else a Kind.
 	Device string `json:"device"`
+	Kind   Kind   `json:"kind,omitempty"`
 	// Peak is the key's load as a share of what a partition can serve.
 	Peak      float64 `json:"peak"`
 	Throttles int64   `json:"throttles"`
@@ -75,6 +75,9 @@ type Device struct {
 	ID string `json:"id"`
 	// Shards counts its keys, other than id#shards.
 	Shards int `json:"shards"`
+	// Partial means that it has more shards than were reported, so that Shards,
+	// Peak and Throttles are too low.
+	Partial bool `json:"partial,omitempty"`
 	// Peak is the load of all its keys as a share of what one partition can
 	// serve, so it may exceed 1. ShardPeak is that of its busiest key.
 	Peak      float64 `json:"peak"`
@@ -82,17 +85,6 @@ type Device struct {
 	Throttles int64   `json:"throttles"`
 	// Verdict is the worst of its keys'.
 	Verdict Verdict `json:"verdict,omitempty"`
-}
-
-// deviceOf returns the device of a key, and whether the key holds its data.
-func deviceOf(key string) (id string, shard bool) {
-	if id, _, ok := shardkey.Parse(key); ok && id != "" {
-		return id, true
-	}
-	if id, ok := shardkey.ParseDirectory(key); ok && id != "" {
-		return id, false
-	}
-	return key, true
 }
 
 func (e *evidence) report(top int) (Report, error) {
@@ -122,8 +114,14 @@ func (e *evidence) keys() []Key {
 	slices.Sort(names)
 	keys := []Key{}
 	for _, name := range slices.Compact(names) {
-		id, _ := deviceOf(name)
-		keys = append(keys, Key{name, id, e.load.keys[name].peak() / partitionLoad, int64(e.throttled.keys[name].sum()), e.judgeKey(name)})
+		k := Key{
+			Key: name, Kind: kindOf(name), Verdict: e.judgeKey(name),
+			Peak: e.load.keys[name].peak() / partitionLoad, Throttles: int64(e.throttled.keys[name].sum()),
+		}
+		if k.Kind == "" {
+			k.Device, _ = deviceOf(name)
+		}
+		keys = append(keys, k)
 	}
 	slices.SortStableFunc(keys, func(a, b Key) int {
 		return cmp.Or(severity(b.Verdict)-severity(a.Verdict), cmp.Compare(b.Peak, a.Peak), cmp.Compare(b.Throttles, a.Throttles))
@@ -135,6 +133,9 @@ func (e *evidence) keys() []Key {
 func (e *evidence) devices(keys []Key) []Device {
 	devices, index, loads := []Device{}, map[string]int{}, map[string]series{}
 	for _, k := range keys {
+		if k.Kind != "" {
+			continue
+		}
 		if loads[k.Device] == nil {
 			index[k.Device], loads[k.Device] = len(devices), series{}
 			devices = append(devices, Device{ID: k.Device, Verdict: k.Verdict})
@@ -146,6 +147,9 @@ func (e *evidence) devices(keys []Key) []Device {
 		loads[d.ID].add(e.load.keys[k.Key])
 		d.Peak, d.ShardPeak = loads[d.ID].peak()/partitionLoad, max(d.ShardPeak, k.Peak)
 		d.Throttles += k.Throttles
+	}
+	for i, d := range devices {
+		devices[i].Partial = (e.load.cut || e.throttled.cut) && d.Shards > 1 && d.Shards < e.leastWidth(d.ID)
 	}
 	slices.SortStableFunc(devices, func(a, b Device) int {
 		return cmp.Or(severity(b.Verdict)-severity(a.Verdict), cmp.Compare(b.Peak, a.Peak), cmp.Compare(b.Throttles, a.Throttles))

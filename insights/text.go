@@ -29,16 +29,27 @@ func (r Report) String() string {
 	row("TABLE", "PEAK UNITS/S", "CAPACITY", "USED", "PARTITION THROTTLES", "TABLE THROTTLES")
 	row(r.Writes.cells("writes")...)
 	row(r.Reads.cells("reads")...)
-	if len(r.Keys) > 0 {
+	if len(r.Devices) > 0 {
 		row()
 		row("DEVICE", "SHARDS", "PEAK", "BUSIEST SHARD", "THROTTLES")
 		for _, d := range r.Devices {
-			row(printable(d.ID), say("%d", d.Shards), peak(d.Peak), peak(d.ShardPeak), say("%d", d.Throttles), string(d.Verdict))
+			more := ""
+			if d.Partial {
+				more = "+"
+			}
+			row(printable(d.ID), say("%d", d.Shards)+more, peak(d.Peak)+more, peak(d.ShardPeak),
+				say("%d", d.Throttles)+more, string(d.Verdict))
 		}
+	}
+	if len(r.Keys) > 0 {
 		row()
 		row("KEY", "PEAK", "THROTTLES")
 		for _, k := range r.Keys {
-			row(printable(k.Key), peak(k.Peak), say("%d", k.Throttles), string(k.Verdict))
+			name := printable(k.Key)
+			if k.Kind != "" {
+				name += " (" + string(k.Kind) + ")"
+			}
+			row(name, peak(k.Peak), say("%d", k.Throttles), string(k.Verdict))
 		}
 	}
 	_ = w.Flush() // a strings.Builder cannot fail

@@ -84,16 +84,39 @@ func (e *evidence) spread(m int64) bool {
 	if !e.hurt(m) {
 		return false
 	}
-	byDevice := map[string]float64{}
-	for key, throttles := range e.throttled.keys {
-		id, _ := deviceOf(key)
-		byDevice[id] += throttles[m]
-	}
-	counts, worst := slices.Sorted(maps.Values(byDevice)), 0.0
+	counts, worst := slices.Sorted(maps.Values(e.throttlesByDevice(m))), 0.0
 	for _, n := range counts[max(0, len(counts)-fewDevices):] {
 		worst += n
 	}
 	return worst < (e.partitionThrottles(m)+e.tableThrottles(m))/2
+}
+
+// throttlesByDevice returns a minute's throttles for each listed device. A key
+// that is no device's stands alone.
+//
+// A device can have more shards than a report lists. So it also gets a part of
+// the throttles that no listed key had: its share of the listed keys, but no
+// more than its missing shards would have if they were like its listed ones.
+func (e *evidence) throttlesByDevice(m int64) map[string]float64 {
+	throttles, keys := map[string]float64{}, map[string]float64{}
+	allKeys, unlisted := 0.0, e.partitionThrottles(m)+e.tableThrottles(m)
+	for key, points := range e.throttled.keys {
+		if points[m] > 0 {
+			id, _ := deviceOf(key)
+			throttles[id] += points[m]
+			keys[id]++
+			allKeys++
+			unlisted -= points[m]
+		}
+	}
+	if !e.throttled.cut || unlisted <= 0 {
+		return throttles
+	}
+	for id, listed := range keys {
+		missing := max(0, float64(e.leastWidth(id))-listed)
+		throttles[id] += min(unlisted*listed/allKeys, missing*throttles[id]/listed)
+	}
+	return throttles
 }
 
 // hurt reports whether the table's throttles in a minute were more than strays.

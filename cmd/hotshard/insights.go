@@ -67,15 +67,20 @@ func printReport(c call, report insights.Report) {
 	case output.Table:
 		c.out.Text(report.String())
 	case output.CSV:
-		for _, device := range report.Devices {
-			c.out.Record(deviceRow{device.ID, device.Shards, device.Peak, device.ShardPeak, device.Throttles, device.Verdict, report.Verdict})
+		for _, d := range report.Devices {
+			c.out.Record(deviceRow{d.ID, d.Shards, d.Peak, d.ShardPeak, d.Throttles, d.Verdict, report.Verdict, "device"})
+		}
+		for _, k := range report.Keys {
+			if k.Kind != "" {
+				c.out.Record(deviceRow{k.Key, 1, k.Peak, k.Peak, k.Throttles, k.Verdict, report.Verdict, k.Kind})
+			}
 		}
 	default:
 		c.out.Record(report)
 	}
 }
 
-// deviceRow has every column in every row, as CSV needs.
+// deviceRow is a device, or a key that belongs to none. It has every column in every row, as CSV needs.
 type deviceRow struct {
 	ID           string           `json:"id"`
 	Shards       int              `json:"shards"`
@@ -84,4 +89,5 @@ type deviceRow struct {
 	Throttles    int64            `json:"throttles"`
 	Verdict      insights.Verdict `json:"verdict"`
 	TableVerdict insights.Verdict `json:"tableVerdict"`
+	Kind         insights.Kind    `json:"kind"`
 }

@@ -48,6 +48,11 @@ func TestReportsComeInWholeMinutes(t *testing.T) {
 		if got := fmt.Sprint(report.KeyLabels, c.Keys, *c.Datapoints[0].ApproximateValue, *c.Datapoints[1].ApproximateValue); got != "[pk ts] [a 7] 7 3" {
 			t.Errorf("got %s", got)
 		}
+		in.MaxContributorCount = new(int32(26))
+		if _, err := client.GetInsightRuleReport(t.Context(), in); err == nil || !strings.Contains(err.Error(), "1 to 25") {
+			t.Errorf("asking for 26 contributors gave %v", err)
+		}
+		in.MaxContributorCount = new(int32(25))
 		in.RuleName = new("other")
 		_, err = client.GetInsightRuleReport(t.Context(), in)
 		if _, ok := errors.AsType[*types.ResourceNotFoundException](err); !ok {

@@ -15,7 +15,8 @@ import (
 
 const (
 	defaultContributors = 10
-	maxContributors     = 100
+	// CloudWatch allows 100, but the rules that DynamoDB makes refuse more than this.
+	maxContributors = 25
 )
 
 type ruleReportInput struct {
