@@ -64,6 +64,10 @@ func receiveMessage(ctx context.Context, q *Queue, in *receiveInput) (out receiv
 func (q *Queue) longPoll(ctx context.Context, limit int, visibility, wait time.Duration) []Delivery {
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
+	if q.svc.missesPoll(wait) {
+		<-ctx.Done()
+		return nil
+	}
 	for {
 		if taken := q.take(limit, visibility); len(taken) > 0 {
 			return taken

@@ -23,6 +23,7 @@ type Queue struct {
 	hidden   messageHeap // delayed and in flight, by when that ends
 	byAge    messageHeap // everything, by when it was sent
 	counts   [3]int      // by state
+	history  []pastCount // oldest first, and only if counts lag
 	groups   map[string]*group
 	seen     map[dedupKey]accepted
 	seenKeys []dedupKey // oldest first
@@ -185,6 +186,7 @@ func (q *Queue) deadLetter(m *stored, now time.Time) {
 		moved.Sent, moved.DeduplicationID = now, m.ID
 	}
 	q.dead.insert(moved, now, 0)
+	q.dead.recordCounts()
 	q.dead.notify()
 }
 

@@ -40,6 +40,12 @@ type Config struct {
 	// BaseURL starts the URLs that the service hands out. Only the last path
 	// element of a URL finds a queue.
 	BaseURL string
+	// CountLag makes GetQueueAttributes give counts that are from a half to the
+	// whole of it old. AWS says a minute. With 0 they are exact.
+	CountLag time.Duration
+	// EmptyPolls is the chance that a ReceiveMessage with no wait finds nothing,
+	// whatever the queue holds. A wait of n seconds divides it by n+1.
+	EmptyPolls float64
 }
 
 // Faults are probabilities, from 0 to 1. FIFO queues neither repeat nor reorder.

@@ -125,15 +125,15 @@ func (s *Settings) parseRedrive(text string) (ok bool) {
 }
 
 func (q *Queue) attributes() map[string]string {
-	s, u := q.settings, q.Usage()
+	s, counts := q.settings, q.reportedCounts()
 	inSeconds := func(d time.Duration) string { return strconv.Itoa(int(d.Seconds())) }
 	all := map[string]string{
 		"QueueArn":                              q.ARN(),
 		"CreatedTimestamp":                      strconv.FormatInt(q.created.Unix(), 10),
 		"LastModifiedTimestamp":                 strconv.FormatInt(q.created.Unix(), 10),
-		"ApproximateNumberOfMessages":           strconv.Itoa(u.Visible),
-		"ApproximateNumberOfMessagesNotVisible": strconv.Itoa(u.InFlight),
-		"ApproximateNumberOfMessagesDelayed":    strconv.Itoa(u.Delayed),
+		"ApproximateNumberOfMessages":           strconv.Itoa(counts[visible]),
+		"ApproximateNumberOfMessagesNotVisible": strconv.Itoa(counts[inFlight]),
+		"ApproximateNumberOfMessagesDelayed":    strconv.Itoa(counts[delayed]),
 		"VisibilityTimeout":                     inSeconds(s.Visibility),
 		"MessageRetentionPeriod":                inSeconds(s.Retention),
 		"ReceiveMessageWaitTimeSeconds":         inSeconds(s.Wait),
@@ -141,6 +141,9 @@ func (q *Queue) attributes() map[string]string {
 		"DelaySeconds":                          "0",
 		// Known names that this queue may lack.
 		"RedrivePolicy": "", "FifoQueue": "", "ContentBasedDeduplication": "",
+	}
+	if q.svc.cfg.CountLag <= 0 {
+		all[ExactAttribute] = "true"
 	}
 	if q.dead != nil {
 		all["RedrivePolicy"] = fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`, q.dead.ARN(), s.MaxReceiveCount)

@@ -57,6 +57,7 @@ func (q *Queue) lock() time.Time {
 }
 
 func (q *Queue) unlock() {
+	q.recordCounts()
 	q.notify()
 	q.svc.mu.Unlock()
 }
