@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"os/signal"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -51,94 +54,82 @@ keeps each message's first id and send time, so nothing is counted twice.`,
 		Args:    cobra.MinimumNArgs(1),
 		RunE:    s.run(deleteLetters),
 	}, dlqSettings...)
-	return parent("dlq", "List, redrive and delete dead letters", list, redrive, remove)
+	dlq := parent("dlq", "List, redrive and delete dead letters", list, redrive, remove)
+	// A closed pipe must not end the process while it hides letters. The write fails instead.
+	dlq.PersistentPreRun = func(*cobra.Command, []string) { signal.Ignore(syscall.SIGPIPE) }
+	return dlq
 }
 
 // boxes returns the dead-letter queues that the settings name.
-func (c call) boxes() (boxes []queues.Box) {
+func (c call) boxes() (queues.Boxes, error) {
+	boxes := queues.Boxes{Waiting: func(why string) {
+		_ = c.out.Close() // prints what there is so far; a failure is kept for the end
+		output.Notef("%s", why)
+	}}
 	add := func(url string, source queues.Name) {
-		if url != "" && !slices.ContainsFunc(boxes, func(b queues.Box) bool { return b.URL == url }) {
-			boxes = append(boxes, queues.Box{Client: c.SQS(), URL: url, Source: source})
+		if url != "" && !slices.ContainsFunc(boxes.List, func(b queues.Box) bool { return b.URL == url }) {
+			boxes.List = append(boxes.List, queues.Box{Client: c.SQS(), URL: url, Source: source})
 		}
 	}
 	for _, q := range stackQueues {
 		add(c.Settings(q.dlq), q.name)
 	}
 	add(c.Settings(app.DLQURL), "")
-	return boxes
-}
-
-func (c call) eachBox(visit func(queues.Box) error) (err error) {
-	boxes := c.boxes()
-	if len(boxes) == 0 {
-		return app.Missing(app.DLQURL)
+	if len(boxes.List) == 0 {
+		return boxes, app.Missing(app.DLQURL)
 	}
-	for _, box := range boxes {
-		if failed := visit(box); failed != nil {
-			err = errors.Join(err, fmt.Errorf("%s: %w", box.URL, failed))
-		}
-	}
-	return err
+	return boxes, nil
 }
 
 func listLetters(ctx context.Context, c call, limit int) error {
 	if limit < 1 {
 		return wrongCall("--limit is %d; it must be 1 or more", limit)
 	}
-	total := 0
-	err := c.eachBox(func(box queues.Box) error {
-		n := 0
-		return box.Visit(ctx, func(letters []queues.Letter) ([]bool, error) {
-			for _, l := range letters {
-				if n++; n > limit {
-					output.Notef("%s has more than %d letters; raise --limit to see them.", box.URL, limit)
-					return nil, queues.ErrStop
-				}
-				total++
-				c.out.Record(struct {
-					ID     string      `json:"id"`
-					Queue  queues.Name `json:"queue"`
-					Sent   time.Time   `json:"sent"`
-					Reason string      `json:"reason"`
-					Body   string      `json:"body"`
-				}{l.ID, l.Origin.Queue, l.Origin.Sent, l.Reason, l.Body})
+	boxes, err := c.boxes()
+	if err != nil {
+		return err
+	}
+	listed := map[string]int{} // by the box's URL
+	err = boxes.Visit(ctx, func(box queues.Box, letters []queues.Letter) ([]bool, error) {
+		for _, l := range letters {
+			if listed[box.URL] == limit {
+				output.Notef("%s has more than %d letters; raise --limit to see them.", box.URL, limit)
+				return nil, queues.ErrNextBox
 			}
-			return nil, nil
-		})
+			listed[box.URL]++
+			c.out.Record(struct {
+				ID     string      `json:"id"`
+				Queue  queues.Name `json:"queue"`
+				Sent   time.Time   `json:"sent"`
+				Reason string      `json:"reason"`
+				Body   string      `json:"body"`
+			}{l.ID, l.Origin.Queue, l.Origin.Sent, l.Reason, l.Body})
+		}
+		// Lines go out as they come, so that a reader who has left, such as head, ends the visit.
+		if c.out.Format() != output.Table && c.out.Close() != nil {
+			return nil, queues.ErrStop
+		}
+		return nil, nil
 	})
-	if total == 0 && err == nil && c.out.Format() == output.Table {
+	if len(listed) == 0 && err == nil && c.out.Format() == output.Table {
 		output.Notef("No dead letters.")
 	}
 	return err
 }
 
 // A selection is the letters that a command names; with no names, all.
-type selection map[string]bool
-
-func selectLetters(ids []string) selection {
-	s := selection{}
-	for _, id := range ids {
-		s[id] = false
-	}
-	return s
+type selection struct {
+	named, unseen map[string]bool
+	progress      *output.Progress
 }
 
-func (s selection) has(l queues.Letter) bool {
-	_, named := s[l.ID]
-	if named {
-		s[l.ID] = true
-	}
-	return named || len(s) == 0
+func (s selection) Has(l queues.Letter) bool {
+	s.progress.Add(1)
+	delete(s.unseen, l.ID)
+	return len(s.named) == 0 || s.named[l.ID]
 }
 
-func (s selection) missing() (err error) {
-	for id, found := range s {
-		if !found {
-			err = errors.Join(err, fmt.Errorf("there is no dead letter %q; see hotshard dlq list", id))
-		}
-	}
-	return err
-}
+func (s selection) Complete() bool { return len(s.named) > 0 && len(s.unseen) == 0 }
 
 func redriveLetters(ctx context.Context, c call) error {
 	queueURL := func(name queues.Name) (string, error) {
@@ -149,42 +140,37 @@ func redriveLetters(ctx context.Context, c call) error {
 		}
 		return "", fmt.Errorf("a letter names the unknown queue %q", name)
 	}
-	chosen, total := selectLetters(c.args), 0
-	progress := output.NewProgress("letters read")
-	err := c.eachBox(func(box queues.Box) error {
-		sent, err := box.Redrive(ctx, c.Sender(), queueURL, func(l queues.Letter) bool {
-			progress.Add(1)
-			return chosen.has(l)
-		})
-		total += sent
-		return err
+	return c.changeLetters("redriven", func(boxes queues.Boxes, chosen queues.Choice) (int, error) {
+		return boxes.Redrive(ctx, c.Sender(), queueURL, chosen)
 	})
-	progress.Stop()
-	return c.finishLetters("redriven", total, chosen, err)
 }
 
 func deleteLetters(ctx context.Context, c call) error {
-	chosen, total := selectLetters(c.args), 0
-	err := c.eachBox(func(box queues.Box) error {
-		return box.Visit(ctx, func(letters []queues.Letter) ([]bool, error) {
-			done := make([]bool, len(letters))
-			for i, l := range letters {
-				if done[i] = chosen.has(l); done[i] {
-					total++
-				}
-			}
-			return done, nil
-		})
+	return c.changeLetters("deleted", func(boxes queues.Boxes, chosen queues.Choice) (int, error) {
+		return boxes.Delete(ctx, chosen)
 	})
-	return c.finishLetters("deleted", total, chosen, err)
 }
 
-func (c call) finishLetters(verb string, total int, chosen selection, err error) error {
+// changeLetters runs change on the letters that the call names, and prints how many it changed.
+func (c call) changeLetters(verb string, change func(queues.Boxes, queues.Choice) (int, error)) error {
+	boxes, err := c.boxes()
+	if err != nil {
+		return err
+	}
+	chosen := selection{map[string]bool{}, map[string]bool{}, output.NewProgress("letters read")}
+	for _, id := range c.args {
+		chosen.named[id], chosen.unseen[id] = true, true
+	}
+	total, err := change(boxes, chosen)
+	chosen.progress.Stop()
 	if err == nil || total > 0 {
 		c.out.Record(map[string]int{verb: total})
 	}
 	if err != nil {
-		return err
+		return err // a named letter may be among those that were not reached
 	}
-	return chosen.missing()
+	for _, id := range slices.Sorted(maps.Keys(chosen.unseen)) {
+		err = errors.Join(err, fmt.Errorf("there is no dead letter %q; see hotshard dlq list", id))
+	}
+	return err
 }

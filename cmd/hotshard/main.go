@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -24,6 +25,8 @@ const (
 	exitFailed    = 1
 	exitWrongCall = 2
 	exitNo        = 3
+	// exitClosedPipe is what a shell shows for SIGPIPE. A command that outlives the signal ends as quietly.
+	exitClosedPipe = 141
 )
 
 var errInterrupted = errors.New("interrupted; it is safe to run this again from the start")
@@ -37,6 +40,9 @@ func main() {
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return
+	}
+	if write, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(write, syscall.EPIPE) {
+		os.Exit(exitClosedPipe)
 	}
 	status := exitStatus(err, s.running)
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {

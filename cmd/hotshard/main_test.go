@@ -39,7 +39,7 @@ func TestTheReadmeTour(t *testing.T) {
 		switch command, isCommand := strings.CutPrefix(line, "$ "); {
 		case line == "" || strings.HasPrefix(line, "#"):
 		case strings.HasPrefix(command, "hotshard serve"):
-			script.WriteString("serve\n")
+			script.WriteString("serve --parameter BatchWindowSeconds=1\n") // only to wait less
 		case isCommand:
 			script.WriteString("exec " + command + "\n")
 		default:
@@ -56,6 +56,7 @@ func TestTheReadmeTour(t *testing.T) {
 }
 
 func runScripts(t *testing.T, dir string) {
+	t.Parallel() // scripts mostly wait for batch windows
 	testscript.Run(t, testscript.Params{
 		Dir:                 dir,
 		RequireExplicitExec: true,

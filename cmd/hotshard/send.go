@@ -30,7 +30,8 @@ func sendCommand(s *session) *cobra.Command {
 		Short: "Send readings from JSON, JSON Lines or CSV files",
 		Long: `Sends each file's readings to the telemetry queue, or with --direct to the table.
 FILE - is standard input. A bad row is named with its line and cause, and the others
-are sent. Sending a file again counts nothing twice.`,
+are sent. Sending a file again counts nothing twice. On AWS --wait takes over a minute,
+because SQS's counts can be a minute old.`,
 		Example: `  hotshard send --local readings.csv --wait
   hotshard send --stack prod --direct history/*.jsonl
   hotshard send --local log.csv --device pump-7 --date-order dmy --timezone Europe/Berlin
@@ -79,7 +80,7 @@ func (f *sendFlags) send(ctx context.Context, c call) error {
 	}
 	err = l.finish(ctx, err)
 	if f.wait && !f.direct && l.summary.Sent > 0 {
-		err = errors.Join(err, waitUntilEmpty(ctx, c, app.TelemetryQueueURL))
+		err = errors.Join(err, waitUntilEmpty(ctx, c, 1, app.TelemetryQueueURL))
 	}
 	return err
 }

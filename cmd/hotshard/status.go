@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
 	"github.com/spf13/cobra"
@@ -28,24 +29,29 @@ func statusCommand(s *session) *cobra.Command {
 		Use:   "status",
 		Short: "Print each queue's backlog, its age, the estimated wait, and dead letters",
 		Long: `The backlog includes messages in flight. Its age and the rate behind the estimated wait come
-from CloudWatch, which runs a minute or two behind; they are empty when it cannot tell.`,
+from CloudWatch, which runs a minute or two behind; they are empty when it cannot tell.
+SQS's counts can be a minute old, so on AWS --wait takes over two minutes.`,
 		Example: `  hotshard status --stack prod
   hotshard status --local --wait`,
 		Args: cobra.NoArgs,
-		RunE: s.run(func(ctx context.Context, c call) error {
-			if !slices.ContainsFunc(queueSettings, func(s app.Setting) bool { return c.Settings(s) != "" }) {
-				return app.Missing(queueSettings...)
-			}
-			if wait {
-				if err := waitUntilEmpty(ctx, c, queueSettings...); err != nil {
-					return err
-				}
-			}
-			return printStatus(ctx, c)
-		}),
+		RunE: s.run(func(ctx context.Context, c call) error { return showStatus(ctx, c, wait) }),
 	}
 	cmd.Flags().BoolVar(&wait, "wait", false, "first wait until every queue is empty")
 	return s.uses(cmd, slices.Concat(queueSettings, dlqSettings)...)
+}
+
+func showStatus(ctx context.Context, c call, wait bool) error {
+	if !slices.ContainsFunc(queueSettings, func(s app.Setting) bool { return c.Settings(s) != "" }) {
+		return app.Missing(queueSettings...)
+	}
+	if wait {
+		// The last messages may have moved on to another queue or become dead
+		// letters, and those counts lag too. The second round waits for them.
+		if err := waitUntilEmpty(ctx, c, 2, queueSettings...); err != nil {
+			return err
+		}
+	}
+	return printStatus(ctx, c)
 }
 
 func printStatus(ctx context.Context, c call) error {
@@ -79,14 +85,27 @@ func printStatus(ctx context.Context, c call) error {
 	return nil
 }
 
-func waitUntilEmpty(ctx context.Context, c call, settings ...app.Setting) error {
+// waitUntilEmpty waits for the queues that the settings name to empty, so many times over.
+func waitUntilEmpty(ctx context.Context, c call, rounds int, settings ...app.Setting) error {
 	progress := output.NewProgress("in the queue")
 	defer progress.Stop()
+	explain := sync.OnceFunc(func() {
+		output.Notef("SQS's counts can be a minute old, so this takes over %d min, even with 0 in the queue.", rounds)
+	})
+	wait := queues.Wait{Client: c.SQS(), Report: func(total int, lagging bool) {
+		progress.Set(total)
+		if lagging {
+			explain()
+		}
+	}}
 	for _, setting := range settings {
 		if url := c.Settings(setting); url != "" {
-			if err := queues.WaitUntilEmpty(ctx, c.SQS(), url, progress.Set); err != nil {
-				return err
-			}
+			wait.URLs = append(wait.URLs, url)
+		}
+	}
+	for range rounds {
+		if err := wait.UntilEmpty(ctx); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -3,7 +3,6 @@ package queues
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -18,9 +17,6 @@ import (
 
 const (
 	sqsBatch = 10
-	// hidden is how long a letter stays out of sight if a short visit is killed.
-	hidden    = 5 * time.Minute
-	maxHidden = 12 * time.Hour
 	// noReason stands in for the reason of a letter that no function sent.
 	noReason = "none attached: SQS moved it here after too many deliveries (see the function's log), or it is the IoT rule's error report"
 )
@@ -33,52 +29,20 @@ type Box struct {
 	Source Name
 }
 
-// A Visitor takes up to ten letters, and returns for each whether it is done
-// with and can leave the box.
-type Visitor func(letters []Letter) (done []bool, err error)
-
-// ErrStop, from a Visitor, ends a visit without failing it.
-var ErrStop = errors.New("enough letters")
-
-// Visit shows each letter to visit once. SQS has no way to look without
-// receiving, so letters are hidden from others until the visit ends. A FIFO box
-// shows no more of a group while some of it stays.
-func (b Box) Visit(ctx context.Context, visit Visitor) (err error) {
-	kept := map[string]*string{} // receipt handles by message id
-	defer func() {
-		if errors.Is(err, ErrStop) {
-			err = nil
-		}
-		err = errors.Join(err, b.reveal(context.WithoutCancel(ctx), kept))
-	}()
-	for start := time.Now(); ; {
-		// Letters that stay must be hidden for longer than a pass over the rest
-		// takes, or no receive would ever be empty.
-		hide := min(hidden+4*time.Since(start), maxHidden)
-		out, err := b.Client.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
-			QueueUrl:                    &b.URL,
-			MaxNumberOfMessages:         sqsBatch,
-			VisibilityTimeout:           int32(hide / time.Second),
-			WaitTimeSeconds:             1, // a short poll asks only some of SQS's servers
-			MessageAttributeNames:       []string{ReasonAttribute, OriginAttribute},
-			MessageSystemAttributeNames: []types.MessageSystemAttributeName{types.MessageSystemAttributeNameAll},
-		})
-		if err != nil || len(out.Messages) == 0 {
-			return err
-		}
-		var letters []Letter
-		for _, m := range out.Messages {
-			id := aws.ToString(m.MessageId)
-			if kept[id] == nil {
-				letters = append(letters, b.letter(m))
-			}
-			kept[id] = m.ReceiptHandle
-		}
-		done, err := visit(letters)
-		if err = cmp.Or(b.remove(ctx, letters, done, kept), err); err != nil {
-			return err
-		}
+// receive takes up to ten letters, and hides them for so long.
+func (b Box) receive(ctx context.Context, hide time.Duration) ([]types.Message, error) {
+	out, err := b.Client.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
+		QueueUrl:                    &b.URL,
+		MaxNumberOfMessages:         sqsBatch,
+		VisibilityTimeout:           int32(hide / time.Second),
+		WaitTimeSeconds:             1, // a short poll asks only some of SQS's servers
+		MessageAttributeNames:       []string{ReasonAttribute, OriginAttribute},
+		MessageSystemAttributeNames: []types.MessageSystemAttributeName{types.MessageSystemAttributeNameAll},
+	})
+	if err != nil {
+		return nil, err
 	}
+	return out.Messages, nil
 }
 
 func (b Box) letter(m types.Message) Letter {

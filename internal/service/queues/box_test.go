@@ -18,7 +18,7 @@ import (
 	"github.com/hotshard/hotshard/sandbox/stack"
 )
 
-func fill(t *testing.T, first string, more int) (*sandboxtest.Env, queues.Box) {
+func fill(t *testing.T, first string, more int) (*sandboxtest.Env, queues.Boxes) {
 	env := sandboxtest.New(t, model.Config{})
 	dlq := env.Stack.Queue(stack.TelemetryDlq)
 	for body := first; more >= 0; body, more = "junk", more-1 {
@@ -26,7 +26,7 @@ func fill(t *testing.T, first string, more int) (*sandboxtest.Env, queues.Box) {
 			t.Fatal(err)
 		}
 	}
-	return env, queues.Box{Client: sqs.NewFromConfig(env.AWS), URL: dlq.URL()}
+	return env, queues.Boxes{List: []queues.Box{{Client: sqs.NewFromConfig(env.AWS), URL: dlq.URL()}}}
 }
 
 func TestALongVisitSeesEachLetterOnceAndLeavesThemInSight(t *testing.T) {
@@ -41,7 +41,7 @@ func TestALongVisitSeesEachLetterOnceAndLeavesThemInSight(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 		defer cancel()
 		seen := 0
-		err := box.Visit(ctx, func(letters []queues.Letter) ([]bool, error) {
+		err := box.Visit(ctx, func(_ queues.Box, letters []queues.Letter) ([]bool, error) {
 			seen += len(letters)
 			return nil, nil
 		})
@@ -55,7 +55,7 @@ func TestALetterTooLargeForItsOriginStaysAndStopsNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		env, box := fill(t, strings.Repeat("x", producer.MaxMessageBytes-50), 50)
 		sender, _ := producer.NewSender(env.AWS, producer.SenderConfig{})
-		sent, err := box.Redrive(t.Context(), sender,
+		sent, err := box.List[0].Redrive(t.Context(), sender,
 			func(queues.Name) (string, error) { return env.Stack.Queue(stack.TelemetryQueue).URL(), nil },
 			func(queues.Letter) bool { return true })
 		if left := env.Stack.Queue(stack.TelemetryDlq).Usage().Visible; sent != 50 || left != 1 || !errors.Is(err, producer.ErrRefused) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -26,14 +27,8 @@ import (
 	"github.com/hotshard/hotshard/writer"
 )
 
-const (
-	// senders bounds the lots that are on their way to SQS.
-	senders = 64
-	// SQS's counts are approximate, so a queue is taken as empty only when it has
-	// looked so several times in a row.
-	emptyLooks = 3
-	lookEvery  = 500 * time.Millisecond
-)
+// senders bounds the lots that are on their way to SQS.
+const senders = 64
 
 // Estimate returns a generous guess at what a run on a stack costs: as if no two
 // events shared an item or a request, and five functions never rested.
@@ -76,15 +71,15 @@ func (s Scenario) RunOnStack(ctx context.Context, awsConfig aws.Config, name str
 
 	err = v.load(ctx)
 	// What is still in the queue would be stored after the cleaning.
-	waiting, drainErr := v.drain(context.WithoutCancel(ctx))
+	queued, drainErr := v.drain(context.WithoutCancel(ctx))
 	if err = cmp.Or(err, drainErr); err == nil {
 		var run result.Run
-		if run, err = v.examine(ctx, s, waiting > 0); err == nil {
-			out.Runs, waiting = []result.Run{run}, run.Backlog
+		if run, err = v.examine(ctx, s, queued); err == nil {
+			out.Runs, queued = []result.Run{run}, run.Backlog > 0
 		}
 	}
 	left := v.cleanUp(context.WithoutCancel(ctx))
-	if left == nil && waiting > 0 {
+	if left == nil && queued {
 		left = fmt.Errorf("the queue had not emptied after %v (--drain)", o.Drain)
 	}
 	if left != nil {
@@ -126,7 +121,7 @@ func open(ctx context.Context, awsConfig aws.Config, name string, o Options) (v 
 	if _, err := v.store.Latest(ctx, "loadgen"); err != nil && !errors.Is(err, telemetry.ErrNotFound) {
 		return nil, err
 	}
-	_, err = v.waiting(ctx)
+	_, err = queues.Measure(ctx, v.app.SQS(), v.queueURL)
 	return v, err
 }
 
@@ -160,20 +155,24 @@ func (v *visit) singly(ctx context.Context) outlet {
 	return outlet{send, func(context.Context) error { return group.Wait() }}
 }
 
-// drain waits for the queue to empty, and returns how many messages it then has.
-func (v *visit) drain(ctx context.Context) (waiting int, err error) {
-	defer v.options.Watch(func() bench.Status { return bench.Status{Strategy: result.Hotshard, Stage: "draining"} })()
-	deadline := time.Now().Add(v.options.Drain)
-	for empty := 0; empty < emptyLooks; empty++ {
-		time.Sleep(lookEvery)
-		if waiting, err = v.waiting(ctx); err != nil || time.Now().After(deadline) {
-			break
+// drain waits for the queue to empty, and reports whether it may still hold any of the run's events.
+func (v *visit) drain(ctx context.Context) (queued bool, err error) {
+	var lagging atomic.Bool
+	defer v.options.Watch(func() bench.Status {
+		status := bench.Status{Strategy: result.Hotshard, Stage: "draining"}
+		if lagging.Load() {
+			status.Stage = "draining, and waiting for SQS's counts, which can be a minute old"
 		}
-		if waiting > 0 {
-			empty = -1
-		}
+		return status
+	})()
+	err = queues.Wait{
+		Client: v.app.SQS(), URLs: []string{v.queueURL}, Limit: v.options.Drain,
+		Report: func(_ int, lags bool) { lagging.Store(lags) },
+	}.UntilEmpty(ctx)
+	if errors.Is(err, queues.ErrNotEmpty) {
+		return true, nil
 	}
-	return waiting, err
+	return err != nil, err
 }
 
 // examine reads everything back. SQS does not say whose messages it holds, so
@@ -193,11 +192,6 @@ func (v *visit) examine(ctx context.Context, s Scenario, queued bool) (result.Ru
 	run := s.newRun(strategies[0], v.Traffic, tally, v.lag, verdict)
 	run.Packed = v.options.Packed
 	return run, nil
-}
-
-func (v *visit) waiting(ctx context.Context) (messages int, err error) {
-	depth, err := queues.Measure(ctx, v.app.SQS(), v.queueURL)
-	return depth.Total, err
 }
 
 // cleanUp deletes the run's readings, and the widths of its loud devices, which

@@ -13,17 +13,21 @@ import (
 	"github.com/hotshard/hotshard/internal/service/local"
 	"github.com/hotshard/hotshard/loadgen/internal/result"
 	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/queue"
 	"github.com/hotshard/hotshard/sandbox/sandboxtest"
 	"github.com/hotshard/hotshard/sandbox/stack"
 	"github.com/hotshard/hotshard/telemetry"
 	"github.com/hotshard/hotshard/writer"
 )
 
+// likeAWS has counts that lag, so that an empty queue cannot be told at a glance.
+var likeAWS = model.Config{SQS: queue.Config{CountLag: time.Minute}}
+
 // deploy returns a running stack that holds one reading of its owner's, and a
 // check that it holds just that again.
 func deploy(t *testing.T, parameters map[string]string) (env *sandboxtest.Env, wantClean func()) {
 	t.Helper()
-	env = sandboxtest.NewWith(t, model.Config{}, parameters)
+	env = sandboxtest.NewWith(t, likeAWS, parameters)
 	_, runErr := local.Run(env.Sandbox, env.Stack, io.Discard)
 	w, _ := writer.New(env.AWS, writer.Config{})
 	store, _ := telemetry.New(w, env.TelemetryTable, telemetry.Config{})
@@ -51,6 +55,7 @@ func TestStackIsCheckedAndLeftAsItWas(t *testing.T) {
 			env, wantClean := deploy(t, map[string]string{"DeviceField": "meta.serial", "TimeField": "at"})
 			o := options(time.Second)
 			o.Packed = packed
+			o.Drain = 45 * time.Second // enough for the queue, and less than its counts lag
 			r, mark, err := onStack(t.Context(), env, wide, o)
 			if err != nil {
 				t.Fatal(err)
@@ -79,7 +84,7 @@ func TestStackIsCleanedAfterAnInterrupt(t *testing.T) {
 
 func TestStackThatDoesNotDrainHasABacklog(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		env := sandboxtest.New(t, model.Config{})
+		env := sandboxtest.New(t, likeAWS)
 		r, mark, err := onStack(t.Context(), env, small, options(time.Second))
 		if err == nil || !strings.Contains(err.Error(), mark) || r.Runs[0].Backlog != 65 || r.Runs[0].Lost != 0 {
 			t.Errorf("%+v, %v; want all as backlog, and a warning that names the mark", r.Runs, err)

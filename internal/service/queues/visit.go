@@ -1,0 +1,201 @@
+package queues
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+)
+
+const (
+	// minHidden is how long a letter stays out of sight if a short visit is killed.
+	minHidden = 90 * time.Second
+	maxHidden = 12 * time.Hour
+	// patience is how long a visit polls in vain for letters that a box is said to
+	// hold. It outlasts minHidden, so it gets those that a killed visit left hidden.
+	patience = 2 * time.Minute
+)
+
+// A Visitor takes up to ten letters from a box, and returns for each whether it
+// is done with and can leave.
+type Visitor func(from Box, letters []Letter) (done []bool, err error)
+
+// A Visitor returns these to end a visit, or its part in one box, without failing it.
+var (
+	ErrStop    = errors.New("enough letters")
+	ErrNextBox = errors.New("enough letters from this box")
+)
+
+// Boxes are dead-letter queues that are visited together, so that the wait for
+// SQS's counts is paid once.
+type Boxes struct {
+	List []Box
+	// Waiting, if set, is told each reason for which a visit has to wait, once.
+	Waiting func(why string)
+}
+
+// Visit shows each letter to visit once, or fails saying how many it did not
+// reach. A box that fails does not stop the others.
+//
+// SQS has no way to look without receiving, so letters are hidden from others
+// until the visit ends. An empty poll proves nothing: polls can miss, and
+// another reader may hide letters too. A box is finished only when its count
+// shows no more letters than those that this visit has seen and left there.
+func (b Boxes) Visit(ctx context.Context, visit Visitor) (err error) {
+	var open []*boxVisit
+	for _, box := range b.List {
+		open = append(open, &boxVisit{Box: box, kept: map[string]*string{}, lastFound: time.Now()})
+	}
+	finish := func(v *boxVisit, failure error) {
+		if errors.Is(failure, ErrStop) || errors.Is(failure, ErrNextBox) {
+			failure = nil
+		}
+		failure = errors.Join(failure, v.reveal(context.WithoutCancel(ctx), v.kept))
+		if failure != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", v.URL, failure))
+		}
+	}
+	var told []string
+	for len(open) > 0 {
+		v := open[0]
+		open = open[1:]
+		why, failure := v.takeTurn(ctx, visit)
+		if errors.Is(failure, ErrStop) {
+			for _, other := range open {
+				finish(other, nil)
+			}
+			open = nil
+		}
+		if failure != nil || why == "" {
+			finish(v, failure)
+			continue
+		}
+		open = append(open, v)
+		// Every box has had a turn by a box's second, so the letters come before the reason.
+		if b.Waiting != nil && v.turns > 1 && !slices.Contains(told, why) {
+			told = append(told, why)
+			b.Waiting(why)
+		}
+	}
+	return err
+}
+
+// A boxVisit is the state of a visit in one box.
+type boxVisit struct {
+	Box
+	// kept has the receipt handles of the letters that were seen and stay, by message id.
+	kept map[string]*string
+	// lastFound is when it last found a new letter, or else when it began.
+	lastFound time.Time
+	// busy is the time spent on polls that gave letters, and idle on those that gave none.
+	busy, idle time.Duration
+	// stalled is the part of idle since the last full batch of new letters.
+	stalled time.Duration
+	turns   int
+}
+
+// The reasons to wait.
+const (
+	waitForCounts  = "Checking that no letter was missed. SQS's counts can be a minute old, so that takes over a minute."
+	waitForLetters = "Waiting two minutes or so for letters that SQS has not handed over. Another reader may hide them."
+)
+
+// takeTurn takes letters until a poll finds no new one. It returns why the box
+// needs another turn, or "" if it is finished.
+func (v *boxVisit) takeTurn(ctx context.Context, visit Visitor) (why string, _ error) {
+	v.turns++
+	found, polled := 0, false
+	for {
+		// After a full batch there are probably more, so a count would be wasted.
+		if found < sqsBatch {
+			why, err := v.check(ctx)
+			if err != nil || why == "" || polled && found == 0 {
+				return why, err
+			}
+		}
+		n, err := v.poll(ctx, visit)
+		if err != nil {
+			return "", err
+		}
+		found, polled = n, true
+	}
+}
+
+// poll receives once, and returns how many letters were new.
+func (v *boxVisit) poll(ctx context.Context, visit Visitor) (found int, _ error) {
+	if err := ctx.Err(); err != nil {
+		return 0, err
+	}
+	// A call that is cut off may still hide letters, and nobody would have their handles.
+	ctx = context.WithoutCancel(ctx)
+	// Letters that stay must be hidden for longer than a pass over the rest takes.
+	hide := min(minHidden+4*v.busy, maxHidden)
+	asked := time.Now()
+	messages, err := v.receive(ctx, hide)
+	if err != nil {
+		return 0, err
+	}
+	if len(messages) == 0 {
+		v.idle += time.Since(asked)
+		v.stalled += time.Since(asked)
+		return 0, nil
+	}
+	defer func() { v.busy += time.Since(asked) }()
+	var letters []Letter
+	for _, m := range messages {
+		id := aws.ToString(m.MessageId)
+		if v.kept[id] == nil {
+			letters = append(letters, v.letter(m))
+		}
+		v.kept[id] = m.ReceiptHandle
+	}
+	if len(letters) == 0 {
+		return 0, nil
+	}
+	if len(letters) == sqsBatch {
+		v.stalled = 0
+	}
+	done, err := visit(v.Box, letters)
+	err = cmp.Or(v.remove(ctx, letters, done, v.kept), err)
+	v.lastFound = time.Now()
+	return len(letters), err
+}
+
+// check compares the box's count with the letters that were kept. It returns
+// why to go on, or "" if the box is finished.
+func (v *boxVisit) check(ctx context.Context) (why string, _ error) {
+	quiet := time.Since(v.lastFound)
+	depth, exact, err := measure(ctx, v.Client, v.URL)
+	if err != nil {
+		return "", err
+	}
+	unreached := depth.Total - len(v.kept)
+	// A settled count has caught up with the last letter that was found. While
+	// new ones trickle in that never happens, so patience bounds the wait for it.
+	settled := exact || quiet >= countLag+countMargin
+	// A FIFO queue gives no more of a group while some of it is in flight.
+	fifo := strings.HasSuffix(v.URL, ".fifo")
+	blocked := fifo && len(v.kept) > 0 && depth.InFlight <= len(v.kept) && v.stalled > 0
+	switch {
+	case unreached <= 0 && (settled || v.idle >= patience):
+		return "", nil
+	case settled && blocked:
+		return "", notReached(unreached, "a FIFO queue hands over only the first ten of each group; "+
+			"redrive or delete those to get at the next")
+	case settled && v.stalled >= patience, v.stalled >= 2*patience:
+		return "", notReached(unreached, "another reader, running or killed, hides them, "+
+			"or SQS's limit on messages in flight was met; run this again in a few minutes")
+	case settled:
+		return waitForLetters, nil
+	}
+	return waitForCounts, nil
+}
+
+func notReached(letters int, cause string) error {
+	return fmt.Errorf("%d of its letters could not be reached: %s", letters, cause)
+}
