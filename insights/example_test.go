@@ -21,11 +21,13 @@ func Example() {
 
 	checker, err := insights.New(awsConfig, insights.Config{})
 	if err != nil {
-		log.Fatal(err)
+		log.Print(err)
+		return
 	}
 	report, err := checker.Check(ctx, "readings", 15*time.Minute)
 	if err != nil {
-		log.Fatal(err) // insights.ErrCannotTell if there is nothing to judge by
+		log.Print(err) // insights.ErrCannotTell if there is nothing to judge by
+		return
 	}
 	busiest := report.Devices[0]
 	fmt.Printf("%s; %s is busiest, on %d shards\n", report.Verdict, busiest.ID, busiest.Shards)

@@ -262,7 +262,7 @@ func TestHotshardsOwnKeysAreNoDevices(t *testing.T) {
 	}{
 		{"#pages", insights.Node, true, "read too often for SharePages=true", "Writes:"},
 		{"a7#pages", insights.Node, false, "the stack's own traffic", "Reads:"},
-		{"a7#roster", insights.Roster, true, "questions about the whole fleet", "Writes:"},
+		{"#0", insights.Marker, true, "only scans read", "Writes:"},
 		{"#control", insights.Control, false, "a new store for each request", "Reads:"},
 	} {
 		run(t, 0, allKeys, func(f fleet) {
@@ -277,7 +277,8 @@ func TestHotshardsOwnKeysAreNoDevices(t *testing.T) {
 			}
 			r := f.want(insights.HotKey, tc.key+" ("+string(tc.kind)+")", tc.advice)
 			text := r.String()
-			if len(r.Devices) > 0 || r.Keys[0].Device != "" || strings.Contains(text, tc.never) || strings.Contains(text, "Spread") {
+			isDevice := len(r.Devices) > 0 || r.Keys[0].Device != ""
+			if isDevice || strings.Contains(text, tc.never) || strings.Contains(text, "Spread") {
 				f.Errorf("got\n%s", r)
 			}
 		})

@@ -11,10 +11,10 @@ type Kind string
 
 // The kinds. A device's key has none.
 const (
-	// Node holds the recent readings of many quiet devices.
+	// Node holds the recent readings of many quiet devices, and their roster.
 	Node Kind = "node of shared pages"
-	// Roster holds the last known values of many devices.
-	Roster Kind = "roster"
+	// Marker is the one item that gives the version of the table's format.
+	Marker Kind = "format marker"
 	// Control is the item through which writers and the folder coordinate.
 	Control Kind = "control item"
 )
@@ -23,8 +23,8 @@ func kindOf(key string) Kind {
 	if _, ok := shardkey.ParseNode(key); ok {
 		return Node
 	}
-	if _, ok := shardkey.ParseRoster(key); ok {
-		return Roster
+	if key == shardkey.Format("", 0) {
+		return Marker
 	}
 	if key == shardkey.Control {
 		return Control
@@ -72,10 +72,9 @@ var kindAdvice = map[Kind]struct{ reads, writes string }{
 		"Writes: this is the stack's own traffic, as it stores and folds pages, and no device is at fault. " +
 			"Larger batches write fewer pages, so raise BatchWindowSeconds. If it persists, set SharePages=false.",
 	},
-	Roster: {
-		"Reads: questions about the whole fleet read the rosters. Ask less often, or cache the answers.",
-		"Writes: this is the stack's own traffic, as it brings the roster up to date, and no device is at fault. " +
-			"If it persists, check that only one folder runs.",
+	Marker: {
+		"Reads: only scans read the format marker. Look for a program that scans or exports very often.",
+		"Writes: the format marker needs writing only once. Look for a program that rewrites it.",
 	},
 	Control: {
 		"Reads: something reads the control item very often. Look for a program that polls it or the fleet.",
