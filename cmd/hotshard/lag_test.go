@@ -255,7 +255,7 @@ func TestNothingWaitsForCountsThatAreExact(t *testing.T) {
 		r.want(`"deadLetters":25`, func(ctx context.Context, c call) error { return showStatus(ctx, c, true) })
 		r.want("junk 24", list)
 		r.want(`"redriven":25`, redriveLetters)
-		if took := time.Since(start); took >= time.Second {
+		if took := time.Since(start); took >= 3*time.Second { // one empty poll for each dlq command
 			r.Errorf("took %v", took)
 		}
 	})

@@ -109,20 +109,20 @@ const (
 // needs another turn, or "" if it is finished.
 func (v *boxVisit) takeTurn(ctx context.Context, visit Visitor) (why string, _ error) {
 	v.turns++
-	found, polled := 0, false
-	for {
-		// After a full batch there are probably more, so a count would be wasted.
-		if found < sqsBatch {
-			why, err := v.check(ctx)
-			if err != nil || why == "" || polled && found == 0 {
-				return why, err
-			}
+	// A box that is known to be empty needs no poll, and a missing permission shows before anything changes.
+	if v.turns == 1 {
+		if why, err := v.check(ctx); why == "" {
+			return "", err
 		}
-		n, err := v.poll(ctx, visit)
+	}
+	for {
+		found, err := v.poll(ctx, visit)
 		if err != nil {
 			return "", err
 		}
-		found, polled = n, true
+		if found == 0 {
+			return v.check(ctx)
+		}
 	}
 }
 
