@@ -2,57 +2,63 @@ package main
 
 import (
 	"fmt"
-	"net/http"
+	"slices"
 	"time"
 
+	"github.com/hotshard/hotshard/loadgen/internal/traffic"
 	"github.com/hotshard/hotshard/sandbox/stack"
 )
 
-const (
-	// maxGrowth is the most that ten times the work may multiply the time by.
-	maxGrowth = 12
-	// flat is the same for memory that should not grow, allowing for the collector.
-	flat = 1.25
-)
+// growth measures jobs at one size and at ten times that.
+func growth(r *rig) table {
+	out := newTable("Job", "At this size", "At ten times the size", "Ratio")
+	add := func(name string, format func(float64) string, small, large float64) {
+		out.add(name, format(small), format(large), ratio(large, small))
+	}
 
-func growth(r *rig, out *report) {
-	// tenfold gives one warm function batches of a size and of ten times that.
-	tenfold := func(id string, usual int, next func(name string, size int) batch) []usage {
-		f := r.hotshard(id)
-		defer f.Close()
-		job := func(size int) func(int) usage {
-			return func(run int) usage { return f.consume(next(fmt.Sprintf("%d-%d", size, run), size).payload) }
+	small, large := r.consumeTenfold(stack.IngestFunction, 500, func(name string, devices int) batch {
+		group := traffic.Group{Name: name, Devices: devices, Every: time.Second}
+		return r.firstBatch(bodies(groupTraffic(group, devices)))
+	})
+	add("Ingest of 500 devices, processor", millis, small.processor, large.processor)
+
+	small, large = r.consumeTenfold(stack.IngestFunction, 100, func(name string, numbers int) batch {
+		group := traffic.Group{Name: name, Devices: 20, Every: fastInterval, Shape: traffic.Numbers(numbers)}
+		return r.firstBatch(bodies(groupTraffic(group, 400)))
+	})
+	add("Ingest of 100 numbers in each of 400 events, processor", millis, small.processor, large.processor)
+
+	api := r.startFunction(stack.LedgerAPIFunction)
+	small, large = r.consumeTenfold(stack.LedgerFunction, 500, func(sku string, buyers int) batch {
+		restock(api, sku, buyers*8/10) // so that it sells out
+		orders := make([]string, buyers)
+		for i := range orders {
+			orders[i] = fmt.Sprintf(`{"op":"order","id":"%s-%d","items":[{"sku":%q,"quantity":1}]}`, sku, i, sku)
 		}
-		job(10 * usual)(-1)
-		return medians(7, job(usual), job(10*usual))
+		return r.firstBatch(slices.Values(orders))
+	})
+	add("500 queued orders for one product, processor", millis, small.processor, large.processor)
+	add("The same, elapsed", millis, small.elapsed, large.elapsed)
+
+	query := func(hours int) job {
+		id, t := r.seedFastDevice(hours)
+		return r.hotshard(t.Len(), "query", id).run
 	}
-	u := tenfold(stack.IngestFunction, 500, func(name string, devices int) batch {
-		return fill(fleet(name, devices, devices, time.Second, fourNumbers))
-	})
-	out.grows("Ingest of 500 devices, processor time", millis, u[0].processor, u[1].processor, maxGrowth)
+	small, large = medianInTurns(3, query(2), query(20)) // one hour is over before the heap has settled
+	add("`query` of two hours at 20 Hz, processor", millis, small.processor, large.processor)
+	add("The same, elapsed", millis, small.elapsed, large.elapsed)
+	add("The same, peak memory", megabytes, small.peakBytes, large.peakBytes)
+	return out
+}
 
-	u = tenfold(stack.IngestFunction, 100, func(name string, fields int) batch {
-		return fill(fleet(name, 20, 400, fastInterval, wide(fields)))
-	})
-	out.grows("Ingest of 400 events of 100 fields, processor time", millis, u[0].processor, u[1].processor, maxGrowth)
-
-	api := r.hotshard(stack.LedgerAPIFunction)
-	u = tenfold(stack.LedgerFunction, 500, func(sku string, orders int) batch {
-		api.request(http.MethodPost, "/v1/stock/"+sku, fmt.Sprintf(`{"id":"first","quantity":%d}`, orders*8/10))
-		return fill(func(yield func(string) bool) {
-			for i := 0; i < orders && yield(fmt.Sprintf(`{"op":"order","id":"%s-%d","items":[{"sku":%[1]q,"quantity":1}]}`, sku, i)); i++ {
-			}
-		})
-	})
-	out.grows("500 orders that wait for one product, processor time", millis, u[0].processor, u[1].processor, maxGrowth)
-	out.grows("The same, elapsed", millis, u[0].elapsed, u[1].elapsed, maxGrowth)
-
-	query := func(hours int) func(int) usage {
-		id, _ := r.fastDevice(hours)
-		return func(int) usage { return r.command(hours*fastHour, "hotshard", "query", id) }
+// consumeTenfold gives one warm function batches of a size, and of ten times that.
+// Each call of newBatch gets a name of its own, for devices or products.
+func (r *rig) consumeTenfold(id string, size int, newBatch func(name string, size int) batch) (small, large usage) {
+	f := r.startFunction(id)
+	defer f.Close()
+	consume := func(size int) job {
+		return func(run int) usage { return f.consume(newBatch(fmt.Sprintf("%d-%d", size, run), size)) }
 	}
-	u = medians(5, query(2), query(20)) // an hour is over before the heap has settled
-	out.grows("Query of two hours at 20 Hz, processor time", millis, u[0].processor, u[1].processor, maxGrowth)
-	out.grows("The same, elapsed", millis, u[0].elapsed, u[1].elapsed, maxGrowth)
-	out.grows("The same, peak memory", megabytes, u[0].peak, u[1].peak, flat)
+	f.consume(newBatch("warm", 10*size))
+	return medianInTurns(7, consume(size), consume(10*size))
 }

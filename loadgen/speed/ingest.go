@@ -3,144 +3,136 @@ package main
 import (
 	"context"
 	"fmt"
-	"iter"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/hotshard/hotshard/loadgen/internal/traffic"
 	"github.com/hotshard/hotshard/sandbox/stack"
 )
 
-var anySchema = map[string]string{"SCHEMA": "any"}
+// ingest compares the ingest function with the usual handler, for each event.
+func ingest(r *rig) table {
+	out := newTable("For each event", "hotshard", "Usual handler", "Ratio",
+		"hotshard's write units", "Handler's write units")
+	add := func(name string, ours, usual usage) {
+		out.add(name, micros(ours.processor), micros(usual.processor), ratio(usual.processor, ours.processor),
+			number(ours.writeUnits), number(usual.writeUnits))
+	}
+	inputs := []struct {
+		name       string
+		shape      traffic.Shape
+		perMessage int
+	}{
+		{"Rollout", nil, 1},
+		{"Rollout, nested values", traffic.Nested, 1},
+		{"Rollout, 100 numbers", traffic.Numbers(100), 1},
+		{"Rollout, 1 KB of text", traffic.LogText, 1},
+	}
+	const runs = 5
+	windows, sent := 0, 0
+	for _, input := range inputs {
+		batches := make([]batch, 1+runs)
+		for i := range batches {
+			batches[i] = r.firstBatch(packed(r.rollout(windows, input.shape), input.perMessage))
+			windows++
+			sent += batches[i].events
+		}
+		ours, usual := r.compareIngest(runs, batches[0], func(run int) []batch { return batches[1+run : 2+run] })
+		if usual.writeUnits < 1 {
+			check(fmt.Errorf("%s: the usual handler did not store every event", input.name))
+		}
+		add(input.name, ours, usual)
+	}
+	r.expectStored(sent)
 
-// perEvent gives each function the same batches, after one to warm it, and
-// returns its median usage for an event.
-func perEvent(runs int, next func(run int) batch, functions ...function) []usage {
-	batches := make([]batch, runs+1)
-	for i := range batches {
-		batches[i] = next(i)
+	if dir := os.Getenv("HOTSHARD_SPEED_DATA"); dir != "" {
+		lines := recordedEvents(dir)
+		batches := slices.Collect(r.batches(slices.Values(lines)))
+		ours, usual := r.compareIngest(3, batches[0], func(int) []batch { return batches })
+		add(fmt.Sprint(len(lines), " recorded events"), ours, usual)
 	}
-	var jobs []func(int) usage
-	for _, f := range functions {
-		defer f.Close()
-		f.consume(batches[0].payload)
-		jobs = append(jobs, func(run int) usage {
-			b := batches[run+1]
-			u := f.consume(b.payload)
-			u.processor, u.writeUnits = u.processor/float64(b.events), u.writeUnits/float64(b.events)
-			return u
-		})
-	}
-	return medians(runs, jobs...)
+	return out
 }
 
-// stored checks that hotshard did the work that was timed.
-func (r *rig) stored(want int) {
-	n := 0
-	for _, err := range r.store().Export(context.Background()) {
-		check(err)
-		n++
-	}
-	expect("readings stored", n, want)
-}
-
-func ingest(r *rig, out *report) {
-	events := 0
-	u := perEvent(9, func(run int) batch {
-		b := fill(rollout(run, fourNumbers))
-		events += b.events
-		return b
-	}, r.hotshard(stack.IngestFunction), r.baseline("handler", nil), r.baseline("handler", map[string]string{"WRITE": "put"}),
-		r.baseline("handler", map[string]string{"GOMAXPROCS": "1", "GOGC": "300"}))
-	r.stored(events)
-	const path = "Ingest of a full rollout batch, "
-	out.less(path+"processor time an event: the usual handler", micros, u[0].processor, u[1].processor, 3)
-	out.less("The same: one `PutItem` each", micros, u[0].processor, u[2].processor, 10)
-	out.less("The same: the usual handler, with hotshard's runtime settings", micros, u[0].processor, u[3].processor, 0)
-	out.less(path+"write units an event", plain, u[0].writeUnits, u[1].writeUnits, 0)
-}
-
-func shapes(r *rig, out *report) {
-	for _, s := range []struct {
-		name  string
-		shape shape
-		each  int
-	}{{"nested events", nested, 1}, {"events of 100 numbers", wide(100), 1}, {"events of 1 KB of text", text, 1}, {"messages of 500 events", fourNumbers, 500}} {
-		u := perEvent(3, func(run int) batch { return fill(packed(rollout(run, s.shape), s.each)) },
-			r.hotshard(stack.IngestFunction), r.baseline("handler", anySchema))
-		out.less("Ingest of "+s.name+", processor time an event", micros, u[0].processor, u[1].processor, 0)
-	}
-}
-
-// recordings sends the user's files one after another, one line a message.
-func recordings(r *rig, out *report) {
-	dir := os.Getenv("HOTSHARD_SPEED_DATA")
-	if dir == "" {
-		return
-	}
-	var lines []string
-	for _, name := range must(filepath.Glob(filepath.Join(dir, "*.jsonl"))) {
-		lines = append(lines, strings.Split(strings.TrimSpace(string(must(os.ReadFile(name)))), "\n")...)
-	}
-	var batches []batch
-	for rest := lines; len(rest) > 0; {
-		b := fill(slices.Values(rest))
-		batches, rest = append(batches, b), rest[b.messages:]
-	}
-	if len(batches) == 0 {
-		check(fmt.Errorf("%s has no .jsonl file", dir))
-	}
-	all := func(f function) func(int) usage {
-		return func(int) (total usage) {
-			for _, b := range batches {
-				u := f.consume(b.payload)
-				total.processor += u.processor / float64(len(lines))
-				total.writeUnits += u.writeUnits / float64(len(lines))
+// compareIngest warms both functions with one batch, gives them the same batches
+// in each run, and returns their median usage for an event.
+func (r *rig) compareIngest(runs int, warmUp batch, batchesOf func(run int) []batch) (ours, usual usage) {
+	perEvent := func(f function) job {
+		f.consume(warmUp)
+		return func(run int) usage {
+			var processor, writeUnits, events float64
+			for _, b := range batchesOf(run) {
+				u := f.consume(b)
+				processor += u.processor
+				writeUnits += u.writeUnits
+				events += float64(b.events)
 			}
-			return total
+			return usage{processor: processor / events, writeUnits: writeUnits / events}
 		}
 	}
-	u := medians(3, all(r.hotshard(stack.IngestFunction)), all(r.baseline("handler", anySchema)))
-	path := fmt.Sprintf("Ingest of %d recorded events, ", len(lines))
-	out.less(path+"processor time an event", micros, u[0].processor, u[1].processor, 0)
-	out.less(path+"write units an event", plain, u[0].writeUnits, u[1].writeUnits, 0)
+	hotshard, handler := r.startIngest(), r.startUsualHandler()
+	defer hotshard.Close()
+	defer handler.Close()
+	return medianInTurns(runs, perEvent(hotshard), perEvent(handler))
 }
 
-func coldStart(r *rig, out *report) {
-	b := fill(fleet("cold", 1, 1, time.Second, fourNumbers))
-	cold := func(start func() function) func(int) usage {
+// recordedEvents returns the lines of a folder's .jsonl files, file after file.
+func recordedEvents(dir string) (lines []string) {
+	for _, path := range must(filepath.Glob(filepath.Join(dir, "*.jsonl"))) {
+		content := strings.TrimSpace(string(must(os.ReadFile(path))))
+		lines = append(lines, strings.Split(content, "\n")...)
+	}
+	if len(lines) == 0 {
+		check(fmt.Errorf("HOTSHARD_SPEED_DATA: %s has no .jsonl file", dir))
+	}
+	return lines
+}
+
+// coldStart compares the time from starting a process to its reply for one event.
+func coldStart(r *rig) table {
+	one := r.firstBatch(bodies(groupTraffic(traffic.Group{Name: "cold", Devices: 1, Every: time.Second}, 1)))
+	firstReply := func(start func() function) job {
 		return func(int) usage {
 			began := time.Now()
 			f := start()
 			defer f.Close()
-			must(f.Invoke(context.Background(), b.payload))
+			must(f.Invoke(context.Background(), one.payload))
 			return usage{elapsed: time.Since(began).Seconds(), processor: processorTime(f.PID())}
 		}
 	}
-	u := medians(101, cold(func() function { return r.hotshard(stack.IngestFunction) }), cold(func() function { return r.baseline("bare", nil) }))
-	r.stored(1)
-	out.within("Cold start to the first reply, elapsed: a bare handler", millis, u[0].elapsed, u[1].elapsed, 1.3)
-	out.within("The same, processor time", millis, u[0].processor, u[1].processor, 1.3)
+	ours, usual := medianInTurns(101, firstReply(r.startIngest), firstReply(r.startUsualHandler))
+	r.expectStored(1)
+
+	out := newComparison("Cold start to the first reply", "Usual handler")
+	out.addComparison("Elapsed", millis, ours.elapsed, usual.elapsed)
+	out.addComparison("Processor", millis, ours.processor, usual.processor)
+	return out
 }
 
-func functionMemory(r *rig, out *report) {
-	const many = math.MaxInt
-	for _, s := range []struct {
-		name   string
-		bodies iter.Seq[string]
+// functionMemory gives the ingest function the batches that take most memory.
+func functionMemory(r *rig) table {
+	const plenty = 200_000 // events, of which a batch holds fewer
+	out := newUsageTable("A batch of 6 MB")
+	for _, input := range []struct {
+		name                string
+		shape               traffic.Shape
+		devices, perMessage int
 	}{
-		{"one event a message", rollout(0, fourNumbers)},
-		{"packed tiny events of 300 devices", packed(fleet("a", 300, many, time.Second, tiny), 1000)},
-		{"packed tiny events, each of another device", packed(fleet("b", many, many, time.Second, tiny), 1000)},
-		{"events of 1,000 numbers", rollout(0, wide(1000))},
-		{"events of 1 KB of text", rollout(0, text)},
-		{"events with 200 names of 240 bytes when flattened", rollout(0, longPaths)},
+		{"Four numbers an event", nil, 300, 1},
+		{"1,000 numbers an event", traffic.Numbers(1000), 300, 1},
+		{"1 KB of text an event", traffic.LogText, 300, 1},
+		{"200 dotted names of 240 bytes an event", traffic.LongNames, 300, 1},
+		{"One digit an event, packed", traffic.OneDigit, 300, 1000},
+		{"The same, each event from another device", traffic.OneDigit, plenty, 1000},
 	} {
-		f, b := r.hotshard(stack.IngestFunction), fill(s.bodies)
-		out.took("Function, 6 MB batches: "+s.name, medians(3, func(int) usage { return f.consume(b.payload) })[0], 128)
+		group := traffic.Group{Name: "d", Devices: input.devices, Every: time.Second, Shape: input.shape}
+		full := r.firstBatch(packed(bodies(groupTraffic(group, plenty)), input.perMessage))
+		f := r.startFunction(stack.IngestFunction)
+		out.addUsage(input.name, median(3, func(int) usage { return f.consume(full) }))
 		f.Close()
 	}
+	return out
 }

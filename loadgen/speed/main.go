@@ -1,10 +1,10 @@
-// Command speed measures the built programs against baselines, and prints the
-// tables of docs/performance.md. It needs Linux and the go command.
+// Command speed measures the built programs, and prints the tables of
+// docs/performance.md. It needs Linux and the go command.
 //
 //	go run ./loadgen/speed [SECTION...]
 //
-// HOTSHARD_SPEED_DATA may name a folder of .jsonl files to measure as well, with
-// one event a line that has a deviceId and a ts.
+// HOTSHARD_SPEED_DATA may name a folder of .jsonl files for the section ingest to
+// measure as well, with one event a line that has a deviceId and a ts.
 package main
 
 import (
@@ -14,60 +14,84 @@ import (
 	"os/exec"
 	"runtime"
 	"slices"
+	"strings"
+	"time"
 )
 
+// A section measures one table, on a sandbox of its own.
 type section struct {
-	name string
-	run  func(*rig, *report)
+	name    string
+	measure func(*rig) table
 }
 
 var sections = []section{
-	{"ingest", ingest}, {"shapes", shapes}, {"recordings", recordings}, {"cold", coldStart},
-	{"reads", reads}, {"rounds", rounds}, {"growth", growth},
-	{"memory", functionMemory}, {"cli", commandLine}, {"http", httpAPI},
+	{"ingest", ingest},
+	{"cold", coldStart},
+	{"memory", functionMemory},
+	{"reads", reads},
+	{"rounds", rounds},
+	{"cli", commandLine},
+	{"http", httpAPI},
+	{"growth", growth},
 }
 
 func main() {
-	log.SetFlags(log.Ltime)
+	log.SetFlags(0)
 	if runtime.GOOS != "linux" {
 		log.Fatal("speed reads processor time and memory from /proc, so it needs Linux")
 	}
-	chosen := choose(os.Args[1:])
+	chosen, err := choose(os.Args[1:])
+	if err != nil {
+		log.Fatal(err)
+	}
 	dir := must(os.MkdirTemp("", "hotshard-speed"))
 	defer os.RemoveAll(dir)
 
-	log.Print("building")
-	const module = "github.com/hotshard/hotshard"
-	build := exec.Command("go", "build", "-o", dir,
-		module+"/lambda", module+"/cmd/hotshard", module+"/loadgen/speed/baseline/...")
-	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-	check(build.Run())
-
-	var out report
+	log.Print("building the programs")
+	build(dir)
 	for _, s := range chosen {
-		log.Print(s.name)
-		func() {
-			r := newRig(dir)
-			defer r.close()
-			s.run(r, &out)
-		}()
+		s.print(dir)
 	}
-	fmt.Print(out.String())
 }
 
 // choose returns the named sections, or with no name all of them.
-func choose(names []string) (chosen []section) {
+func choose(names []string) (chosen []section, _ error) {
 	if len(names) == 0 {
-		return sections
+		return sections, nil
+	}
+	var known []string
+	for _, s := range sections {
+		known = append(known, s.name)
 	}
 	for _, name := range names {
-		i := slices.IndexFunc(sections, func(s section) bool { return s.name == name })
+		i := slices.Index(known, name)
 		if i < 0 {
-			log.Fatalf("there is no section %q; docs/performance.md lists them", name)
+			return nil, fmt.Errorf("there is no section %q; choose from %s", name, strings.Join(known, ", "))
 		}
 		chosen = append(chosen, sections[i])
 	}
-	return chosen
+	return chosen, nil
+}
+
+// build puts hotshard's programs and the baselines in dir.
+func build(dir string) {
+	const module = "github.com/hotshard/hotshard"
+	cmd := exec.Command("go", "build", "-o", dir,
+		module+"/lambda", module+"/cmd/hotshard", module+"/loadgen/speed/baseline/...")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	cmd.Stderr = os.Stderr
+	check(cmd.Run())
+}
+
+// print writes the section's table to standard output, and its name and duration
+// to standard error.
+func (s section) print(dir string) {
+	start := time.Now()
+	r := newRig(dir)
+	defer r.close()
+	measured := s.measure(r)
+	log.Printf("%s took %v", s.name, time.Since(start).Round(time.Second))
+	fmt.Println(measured.markdown())
 }
 
 // check stops the run, since a figure from work that failed means nothing. It

@@ -4,101 +4,93 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"slices"
+	"strconv"
 	"sync"
 	"time"
 
+	"github.com/hotshard/hotshard/loadgen/internal/burst"
+	"github.com/hotshard/hotshard/loadgen/internal/traffic"
 	"github.com/hotshard/hotshard/sandbox/model"
 	"github.com/hotshard/hotshard/sandbox/stack"
 )
 
 const (
-	fastInterval = 50 * time.Millisecond
-	fastHour     = int(time.Hour / fastInterval)
-	quietHour    = 120
+	fastInterval  = 50 * time.Millisecond
+	quietInterval = 30 * time.Second
 )
 
-// fastDevice stores so many hours of a 20 Hz device, and returns its id and lines.
-func (r *rig) fastDevice(hours int) (id string, lines []string) {
-	name := fmt.Sprintf("fast%02d", hours)
-	lines = slices.Collect(fleet(name, 1, hours*fastHour, fastInterval, fourNumbers))
-	r.seed(dealt(lines))
-	return name + "-00000", lines
+// seedFastDevice stores so many hours of a 20 Hz device, as the rollout leaves it.
+func (r *rig) seedFastDevice(hours int) (id string, _ *traffic.Traffic) {
+	group := traffic.Group{Name: fmt.Sprint("fast", hours), Devices: 1, Every: fastInterval}
+	t := groupTraffic(group, hours*int(time.Hour/fastInterval))
+	shareOfBatch := traffic.Fleet{group}.Rate() / burst.Rollout.Fleet.Rate()
+	perBatch := shareOfBatch * float64(r.firstBatch(r.rollout(0, nil)).events)
+	r.seed(t, max(1, int(perBatch)))
+	return t.Device(0).ID, t
 }
 
-// quietDevice is the same for an hour of a device whose readings each came alone.
-func (r *rig) quietDevice() (id string, lines []string) {
-	lines = slices.Collect(fleet("quiet", 1, quietHour, time.Hour/quietHour, fourNumbers))
-	r.seed(slices.Collect(slices.Chunk(lines, 1)))
-	return "quiet-00000", lines
-}
-
-// seedBaseline stores lines through the usual handler.
-func (r *rig) seedBaseline(lines []string) {
-	f := r.baseline("handler", nil)
-	defer f.Close()
-	for len(lines) > 0 {
-		b := fill(slices.Values(lines))
-		f.consume(b.payload)
-		lines = lines[b.messages:]
+// reads compares a query of hotshard with one of the usual handler's items.
+func reads(r *rig) table {
+	id, hour := r.seedFastDevice(1)
+	handler := r.startUsualHandler()
+	for b := range r.batches(bodies(hour)) {
+		handler.consume(b)
 	}
-}
 
-func reads(r *rig, out *report) {
-	id, lines := r.fastDevice(1)
-	r.seedBaseline(lines)
-	for _, read := range []struct {
-		name  string
-		lines int
-		flags []string
-	}{{"raw", fastHour, nil}, {"as rollups of a minute", 60, []string{"--step=1m"}}} {
-		u := medians(9,
-			func(int) usage { return r.command(read.lines, "hotshard", append(read.flags, "query", id)...) },
-			func(int) usage {
-				return r.command(read.lines, "reader", append(read.flags, "--table", r.table, "--device", id)...)
-			})
-		out.less("An hour of a 20 Hz device, "+read.name+", read units: one item an event", plain, u[0].readUnits, u[1].readUnits, 2)
-		out.less("The same, elapsed", millis, u[0].elapsed, u[1].elapsed, 3)
-		out.less("The same, processor time", millis, u[0].processor, u[1].processor, 3)
+	out := newComparison("An hour of a 20 Hz device", "An item an event")
+	compare := func(name string, lines int, flags ...string) {
+		query := r.hotshard(lines, append(flags, "query", id)...)
+		reader := r.usualReader(lines, append(flags, "--device", id)...)
+		query.variables, reader.variables = commandRuntime, commandRuntime
+		ours, usual := medianInTurns(9, query.run, reader.run)
+		out.addComparison(name+", read units", number, ours.readUnits, usual.readUnits)
+		out.addComparison(name+", elapsed", millis, ours.elapsed, usual.elapsed)
+		out.addComparison(name+", processor", millis, ours.processor, usual.processor)
 	}
+	compare("Readings", hour.Len())
+	compare("Rollups of a minute", 60, "--step=1m")
+	return out
 }
 
-func rounds(r *rig, out *report) {
-	id, lines := r.quietDevice()
-	r.seedBaseline(lines)
-	// The baseline would find the latest with one request too.
-	baseline := r.countRounds(func() { r.command(quietHour, "reader", "--table", r.table, "--device", id) })
-	hour := r.countRounds(func() {
-		r.command(quietHour, "hotshard", "query", id, "--from", epoch.Format(time.RFC3339), "--to", epoch.Add(time.Hour).Format(time.RFC3339))
-	})
-	api := r.hotshard(stack.TelemetryAPIFunction)
-	page := r.countRounds(func() { api.request(http.MethodGet, "/v1/devices/"+id+"/readings", "") })
-	latest := r.countRounds(func() { r.command(1, "hotshard", "latest", id) })
-	out.oneRound("An hour of a quiet device, rounds of requests", hour, baseline)
-	out.oneRound("The same, over HTTP", page, baseline)
-	out.oneRound("`latest`, rounds of requests", latest, baseline)
+// rounds counts the requests that a read has to wait for, one after another.
+func rounds(r *rig) table {
+	hour := groupTraffic(traffic.Group{Name: "quiet", Devices: 1, Every: quietInterval}, int(time.Hour/quietInterval))
+	r.seed(hour, 1)
+	id := hour.Device(0).ID
+	from, to := epoch.Format(time.RFC3339), epoch.Add(time.Hour).Format(time.RFC3339)
+	api := r.startFunction(stack.TelemetryAPIFunction)
+
+	out := newTable("A device that reports every 30 s", "Rounds of requests", "Read units")
+	add := func(name string, read job) {
+		rounds, u := r.countRounds(read)
+		out.add(name, strconv.Itoa(rounds), number(u.readUnits))
+	}
+	add("`latest`", r.hotshard(1, "latest", id).run)
+	add("`query` of an hour", r.hotshard(hour.Len(), "query", id, "--from", from, "--to", to).run)
+	add("An hour over HTTP", func(int) usage { return api.request(http.MethodGet, "/v1/devices/"+id+"/readings", "") })
+	return out
 }
 
 // countRounds returns the longest chain of requests in which each began after
-// the one before it had ended. It holds each, so that parallel ones overlap.
-func (r *rig) countRounds(job func()) float64 {
-	var (
-		mu    sync.Mutex
-		ended float64
-	)
+// the one before it had ended. It delays each, so that parallel ones overlap.
+func (r *rig) countRounds(read job) (rounds int, _ usage) {
+	var mu sync.Mutex
+	ended := 0 // the last round of which a request has ended
 	r.sandbox.Intercept(func(_ context.Context, _ model.Call, next func() error) error {
 		mu.Lock()
 		round := ended + 1
 		mu.Unlock()
+
 		time.Sleep(200 * time.Millisecond)
+
 		mu.Lock()
-		defer mu.Unlock()
 		ended = max(ended, round)
+		mu.Unlock()
 		return next()
 	})
 	defer r.sandbox.Intercept(nil)
-	job()
+	u := read(0)
 	mu.Lock()
 	defer mu.Unlock()
-	return ended
+	return ended, u
 }

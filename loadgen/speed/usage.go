@@ -8,37 +8,53 @@ import (
 	"strings"
 )
 
-// usage is what a child process took for one job, in seconds and bytes, and what
-// the sandbox billed for it.
-type usage struct{ elapsed, processor, peak, readUnits, writeUnits float64 }
+// usage is what a child process took for one job, and what the sandbox billed for it.
+type usage struct {
+	elapsed, processor    float64 // in seconds
+	peakBytes             float64
+	readUnits, writeUnits float64
+}
 
-// medians runs the jobs in turns, so that a busy spell of the machine meets them
-// all. It returns each job's median usage, with the greatest peak.
-func medians(runs int, jobs ...func(run int) usage) []usage {
-	samples := make([][]usage, len(jobs))
+// A job does one run of what is measured.
+type job func(run int) usage
+
+// median returns a job's median usage.
+func median(runs int, j job) usage {
+	samples := make([]usage, runs)
+	for run := range samples {
+		samples[run] = j(run)
+	}
+	return summarize(samples)
+}
+
+// medianInTurns returns the median usage of two jobs. They take turns, so that a
+// busy spell of the machine meets both.
+func medianInTurns(runs int, a, b job) (ofA, ofB usage) {
+	var samplesA, samplesB []usage
 	for run := range runs {
-		for i, job := range jobs {
-			samples[i] = append(samples[i], job(run))
-		}
+		samplesA = append(samplesA, a(run))
+		samplesB = append(samplesB, b(run))
 	}
-	results := make([]usage, len(jobs))
-	for i := range jobs {
-		sorted := func(figure func(usage) float64) (all []float64) {
-			for _, u := range samples[i] {
-				all = append(all, figure(u))
-			}
-			slices.Sort(all)
-			return all
+	return summarize(samplesA), summarize(samplesB)
+}
+
+// summarize returns the median of each figure, but the greatest peak.
+func summarize(samples []usage) usage {
+	sorted := func(figure func(usage) float64) (all []float64) {
+		for _, u := range samples {
+			all = append(all, figure(u))
 		}
-		results[i] = usage{
-			elapsed:    sorted(func(u usage) float64 { return u.elapsed })[runs/2],
-			processor:  sorted(func(u usage) float64 { return u.processor })[runs/2],
-			peak:       sorted(func(u usage) float64 { return u.peak })[runs-1],
-			readUnits:  sorted(func(u usage) float64 { return u.readUnits })[runs/2],
-			writeUnits: sorted(func(u usage) float64 { return u.writeUnits })[runs/2],
-		}
+		slices.Sort(all)
+		return all
 	}
-	return results
+	middle, last := len(samples)/2, len(samples)-1
+	return usage{
+		elapsed:    sorted(func(u usage) float64 { return u.elapsed })[middle],
+		processor:  sorted(func(u usage) float64 { return u.processor })[middle],
+		peakBytes:  sorted(func(u usage) float64 { return u.peakBytes })[last],
+		readUnits:  sorted(func(u usage) float64 { return u.readUnits })[middle],
+		writeUnits: sorted(func(u usage) float64 { return u.writeUnits })[middle],
+	}
 }
 
 // processorTime returns the seconds that a live process's threads have run.
