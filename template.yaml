@@ -52,11 +52,11 @@ Parameters:
     MinValue: 0
     MaxValue: 1000000
 
-  # Batches and concurrency. The defaults fit an account limited to 10 functions.
+  # Batches and concurrency
   Writers:
-    Description: Most ingest functions at once. Fewer make larger batches, which cost less.
+    Description: Most ingest functions at once. More than 5 run only while messages wait. Set 5 in an account limited to 10 functions.
     Type: Number
-    Default: 5
+    Default: 30
     MinValue: 2
     MaxValue: 1000
   BatchSize:
@@ -319,7 +319,10 @@ Resources:
   TelemetryQueue:
     Type: AWS::SQS::Queue
     Properties:
-      VisibilityTimeout: 420 # 6 x the function's timeout + the longest window
+      # How long a killed batch waits: twice the function's timeout + the longest
+      # window. AWS advises six times, to save receives and repeats, but this
+      # queue has 100 receives and a repeat stores nothing twice.
+      VisibilityTimeout: 180
       MessageRetentionPeriod: 604800 # 7 days
       SqsManagedSseEnabled: true
       RedrivePolicy:

@@ -49,6 +49,10 @@ func TestWidthFollowsRate(t *testing.T) {
 		{"just under a shard's share", 1, 2, 10 * time.Millisecond, 1, 1},
 		{"many small writes", 1, 1, time.Millisecond, 4, 5},
 		{"a gateway seen by one of five", 5, 2000, 5 * time.Second, 8, 13},
+		{"a 20 Hz device, with the most writers", 1000, 1, time.Second, 1, 1},
+		{"that gateway, where 25 more writers may run", 30, 2000, 5 * time.Second, 18, 29},
+		// If all run, that is 12,000 units a second.
+		{"no shard passes a partition's limit", 200, 6, 100 * time.Millisecond, 12, 14},
 		{"nothing", 0, 0, time.Second, 1, 1},
 		{"overflow", 5, math.MaxInt, time.Second, shardkey.MaxWidth, shardkey.MaxWidth},
 	} {

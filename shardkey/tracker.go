@@ -21,13 +21,23 @@ const (
 	// memory is the time constant of the rate estimate. It equals the usual
 	// batching window, so that one batch is enough to size a key.
 	memory = 5 * time.Second
+
+	// sureWriters is how many writers are taken to be running. Lambda starts five,
+	// and adds more only while messages wait.
+	sureWriters = 5
+	// spareShare is how much each further writer counts. If all of them do run,
+	// a shard takes under four times ShardRate, which a partition still serves.
+	spareShare = 0.25
+	// roundingUnits is the load that a key can have from rounding alone, at one
+	// unit for each batch that it is in. It says nothing of further writers.
+	roundingUnits = 10
 )
 
 // A Tracker estimates how wide each key should be from the writes that one
 // process sees, ahead of any throttle. It is safe for concurrent use.
 type Tracker struct {
-	writers float64
-	seed    maphash.Seed
+	sure, spare float64 // writers
+	seed        maphash.Seed
 
 	mu   sync.Mutex
 	keys *simplelru.LRU[uint64, load]
@@ -39,11 +49,14 @@ type load struct {
 	at    time.Duration // since the Unix epoch
 }
 
-// NewTracker returns a tracker for one of so many processes, which are taken to
-// see equal shares of each key's writes.
+// NewTracker returns a tracker for one of up to so many processes, which are taken
+// to see equal shares of each key's writes. Those after the fifth may not be
+// running, and so count for less.
 func NewTracker(writers int) *Tracker {
 	keys, _ := simplelru.NewLRU[uint64, load](MaxTracked, nil) // fails only for a size below 1
-	return &Tracker{writers: float64(max(writers, 1)), seed: maphash.MakeSeed(), keys: keys}
+	sure := min(max(writers, 1), sureWriters)
+	spare := float64(max(writers-sure, 0)) * spareShare
+	return &Tracker{sure: float64(sure), spare: spare, seed: maphash.MakeSeed(), keys: keys}
 }
 
 // Observe notes that id is about to take so many write units, and returns the
@@ -58,6 +71,7 @@ func (t *Tracker) Observe(id string, units int, now time.Time) int {
 	t.keys.Add(key, next)
 	t.mu.Unlock()
 
-	rate := next.units / memory.Seconds() * t.writers
+	everyones := next.units*t.sure + max(next.units-roundingUnits, 0)*t.spare
+	rate := everyones / memory.Seconds()
 	return int(min(max(math.Ceil(rate/ShardRate), 1), MaxWidth))
 }

@@ -34,9 +34,21 @@ type Config struct {
 	Patience time.Duration
 	// StartRate is the write units a second at which a lane starts a burst of
 	// batches. The rate doubles each second while there is more to write. The
-	// default, 600, lets five processes that start together share a new
-	// on-demand table.
+	// default is StartRateFor(5).
 	StartRate float64
+}
+
+// StartRateFor returns the [Config.StartRate] that lets up to so many processes
+// share a new on-demand table, even if they start together.
+func StartRateFor(processes int) float64 {
+	const (
+		// sharedRate is three quarters of what a new table serves.
+		sharedRate = 3000
+		// Lambda runs five processes. It adds more only a few a second, so no
+		// more than about twenty start together.
+		fewest, most = 5, 20
+	)
+	return sharedRate / float64(min(max(processes, fewest), most))
 }
 
 // The defaults that a function's timeout must leave room for.
@@ -70,7 +82,7 @@ func New(awsConfig aws.Config, cfg Config) (*Writer, error) {
 	cfg.Concurrency = cmp.Or(cfg.Concurrency, 64)
 	cfg.AttemptTimeout = cmp.Or(cfg.AttemptTimeout, DefaultAttemptTimeout)
 	cfg.Patience = cmp.Or(cfg.Patience, DefaultPatience)
-	cfg.StartRate = cmp.Or(cfg.StartRate, 600)
+	cfg.StartRate = cmp.Or(cfg.StartRate, StartRateFor(5))
 
 	awsConfig.HTTPClient = pooled(awsConfig.HTTPClient, int(laneCount)*cfg.Concurrency)
 	w := &Writer{cfg: cfg, stuck: newStuckKeys()}

@@ -52,7 +52,7 @@ func TestTimingRules(t *testing.T) {
 	for id, m := range s.Mappings {
 		q := s.Queues[id]
 		dead := s.Queues[q.DeadLetterQueue]
-		if least := 6*s.Functions[m.Function].Timeout + m.Window; q.Visibility < least {
+		if least := 2*s.Functions[m.Function].Timeout + m.Window; q.Visibility < least {
 			t.Errorf("%s: visibility %v is under %v", id, q.Visibility, least)
 		}
 		if dead.Retention <= q.Retention || dead.Retention != 14*24*time.Hour {
@@ -70,8 +70,8 @@ func TestTimingRules(t *testing.T) {
 	}
 }
 
-func TestDefaultsFitTenConcurrentFunctions(t *testing.T) {
-	s := load(t, nil)
+func TestFiveWritersFitTenConcurrentFunctions(t *testing.T) {
+	s := load(t, map[string]string{"Writers": "5"})
 	total := 0
 	for id, m := range s.Mappings {
 		if total += m.MaxConcurrency; m.MaxConcurrency < 2 {

@@ -4,6 +4,7 @@
 package app
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -40,6 +41,8 @@ type App struct {
 
 // New makes no request.
 func New(awsConfig aws.Config, settings Settings, cfg writer.Config) (*App, error) {
+	writers, _ := settings.count(Writers) // the telemetry store reports a bad one
+	cfg.StartRate = cmp.Or(cfg.StartRate, writer.StartRateFor(writers))
 	w, err := writer.New(awsConfig, cfg)
 	if err != nil {
 		return nil, err

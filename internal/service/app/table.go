@@ -59,7 +59,7 @@ var Table = map[Setting]Spec{
 
 	MinShards: {Help: "least shards for a device", Default: "1", Min: 1, Max: shardkey.MaxWidth, Parameter: true},
 	MaxShards: {Help: "most shards for a device", Default: "32", Min: 1, Max: shardkey.MaxWidth, Parameter: true},
-	Writers:   {Help: "most processes that write at once", Default: "5", Min: 1, Max: 1000, Parameter: true},
+	Writers:   {Help: "most processes that write at once", Default: "30", Min: 1, Max: 1000, Parameter: true},
 	RetentionDays: {
 		Help:    "days to keep readings; 0 keeps them for good",
 		Default: "0", Max: 36_500, Parameter: true,
