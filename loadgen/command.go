@@ -10,14 +10,17 @@ import (
 
 	"github.com/hotshard/hotshard/loadgen/internal/burst"
 	"github.com/hotshard/hotshard/loadgen/internal/rush"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/stack"
 )
 
 // Limits. The sandbox keeps every item and every waiting message in memory.
 const (
-	minDuration  = time.Second
-	maxDuration  = 10 * time.Minute
-	maxDrain     = time.Hour
-	maxProcesses = 1000
+	minDuration    = time.Second
+	maxDuration    = 10 * time.Minute
+	maxDrain       = time.Hour
+	maxProcesses   = 1000
+	maxReceiveTime = time.Second
 )
 
 var (
@@ -32,14 +35,14 @@ no account, unless you name a --stack.
 Scenarios:
   rollout      50,000 devices, 300 of them in a burst: 7,657 events a second (the default)
   runaway      one gateway sends 2 MB a second to a table that looks idle
-  flash-sale   10,000 buyers, 1,000 at a time, want one product with 8,000 units
+  flash-sale   250,000 buyers, 1,000 at a time, want one product with 200,000 units
   buckets      60 buyers want 40 units in 4 buckets
   counter      1,000 callers add to one counter
 
 The exit status is 1 if hotshard lost, repeated or changed anything, and 2 for a wrong call.`
 
 const examples = `  go run ./loadgen                                       the rollout, in under a minute
-  go run ./loadgen runaway --compare --report run.html   five strategies, with charts
+  go run ./loadgen runaway --compare --report run.html   six strategies, with charts
   go run ./loadgen rollout --faults --seed 7             kills, lost replies and repeats
   go run ./loadgen flash-sale --compare --processes 8    eight writers on one product
   go run ./loadgen counter --json | jq .runs[0].perSecond
@@ -49,6 +52,8 @@ const examples = `  go run ./loadgen                                       the r
 type job struct {
 	scenario        string
 	duration, drain time.Duration
+	receiveTime     time.Duration
+	parameters      map[string]string
 	processes       int
 	seed            uint64
 	report, stack   string
@@ -81,6 +86,9 @@ func newCommand(stdout, stderr io.Writer) *cobra.Command {
 	flags.IntVar(&j.processes, "processes", 1, "writers that share no memory, for flash-sale, buckets and counter")
 	flags.BoolVar(&j.packed, "packed", false, "send hotshard's telemetry through the producer, many events a message")
 	flags.DurationVar(&j.drain, "drain", 0, "the most time that the queue gets to empty (default 30s, on a stack 2m)")
+	flags.DurationVar(&j.receiveTime, "receive-time", model.Published().ReceiveTime,
+		"how long each of Lambda's receives of ten messages takes")
+	flags.StringToStringVar(&j.parameters, "parameter", nil, "a template parameter for rollout or runaway, as `Name=value`")
 	flags.Uint64Var(&j.seed, "seed", 1, "decides the traffic and the faults")
 	flags.BoolVar(&j.json, "json", false, "print one JSON object in place of the summary")
 	flags.StringVar(&j.report, "report", "", "also write a page with charts to `FILE.html`")
@@ -98,6 +106,7 @@ func (j *job) validate(args []string, given func(flag string) bool) error {
 	}
 	_, telemetry := bursts[j.scenario]
 	_, ledger := rushes[j.scenario]
+	modelsQueue := given("receive-time") || given("parameter")
 	for _, rule := range []struct {
 		broken  bool
 		message string
@@ -108,6 +117,8 @@ func (j *job) validate(args []string, given func(flag string) bool) error {
 		{j.processes < 1 || j.processes > maxProcesses, fmt.Sprintf("--processes must be from 1 to %d, not %d", maxProcesses, j.processes)},
 		{telemetry && j.processes != 1, "--processes is for flash-sale, buckets and counter: telemetry has as many functions as the template allows"},
 		{ledger && (j.packed || given("drain")), "--packed and --drain are for rollout and runaway: " + j.scenario + " uses no queue"},
+		{j.receiveTime < 0 || j.receiveTime > maxReceiveTime, fmt.Sprintf("--receive-time must be from 0 to %v", maxReceiveTime)},
+		{modelsQueue && (ledger || j.stack != ""), "--receive-time and --parameter are for rollout and runaway on the sandbox"},
 		{given("stack") && j.stack == "", "--stack needs a name"},
 		{given("report") && j.report == "", "--report needs a file name"},
 		{j.stack != "" && ledger, j.scenario + " runs only on the sandbox: products, counters and their receipts cannot be deleted, so it would leave them in your table"},
@@ -116,6 +127,9 @@ func (j *job) validate(args []string, given func(flag string) bool) error {
 		if rule.broken {
 			return errors.New(rule.message)
 		}
+	}
+	if _, err := stack.Load(stack.Config{Parameters: j.parameters}); err != nil {
+		return fmt.Errorf("--parameter: %w", err)
 	}
 	return nil
 }

@@ -55,7 +55,10 @@ func (j *job) measure(ctx context.Context, o bench.Options) (result.Result, erro
 	}
 	s := bursts[j.scenario]
 	if j.stack == "" {
-		return s.Run(ctx, burst.Options{Options: o, Drain: cmp.Or(j.drain, sandboxDrain), Packed: j.packed}, j.compare)
+		return s.Run(ctx, burst.Options{
+			Options: o, Drain: cmp.Or(j.drain, sandboxDrain), Packed: j.packed,
+			ReceiveTime: j.receiveTime, Parameters: j.parameters,
+		}, j.compare)
 	}
 	return j.measureStack(ctx, s, burst.Options{Options: o, Drain: cmp.Or(j.drain, stackDrain), Packed: j.packed})
 }

@@ -55,7 +55,7 @@ func decode(t *testing.T, stdout string) (o output) {
 func TestJSONAndReport(t *testing.T) {
 	for line, want := range map[string]struct{ scenario, strategies, fields string }{
 		"--duration 1s": {
-			"rollout", "hotshard per-event fixed-shards per-second unsharded",
+			"rollout", "hotshard per-event fixed-shards per-second unsharded direct",
 			"sent stored lost duplicated writeUnits throttledWrites peakConcurrency p99Millis usdPerMillion",
 		},
 		"buckets": {
@@ -118,6 +118,9 @@ func TestWrongCalls(t *testing.T) {
 		"counter --processes 1001":     "from 1 to 1000",
 		"--processes 2":                "is for flash-sale",
 		"counter --packed":             "uses no queue",
+		"--receive-time -1ms":          "--receive-time must be from 0",
+		"counter --receive-time 0":     "are for rollout and runaway",
+		"--parameter Writers=1":        "--parameter: template.yaml: parameter Writers",
 		"--fast":                       "unknown flag",
 		"--report no/such/dir/r.html":  "no/such/dir",
 		"--stack= --yes":               "needs a name",

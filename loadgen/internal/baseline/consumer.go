@@ -50,7 +50,7 @@ type Checker interface {
 	Total(device string, second time.Time, count int, sums map[string]float64)
 }
 
-// A reading is one message of a batch.
+// A reading is one event, and the message that it came in.
 type reading struct {
 	message *events.SQSMessage
 	device  string
@@ -98,11 +98,15 @@ func (c Consumer) invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	if err := json.Unmarshal(payload, &batch); err != nil {
 		return nil, err
 	}
-	readings := make([]reading, len(batch.Records))
+	readings := make([]reading, 0, len(batch.Records))
 	for i := range batch.Records {
-		var err error
-		if readings[i], err = parse(&batch.Records[i]); err != nil {
-			return nil, err // loadgen sends no bad message
+		for line := range strings.Lines(batch.Records[i].Body) {
+			r, err := parse(line)
+			if err != nil {
+				return nil, err // loadgen sends no bad message
+			}
+			r.message = &batch.Records[i]
+			readings = append(readings, r)
 		}
 	}
 
@@ -141,13 +145,12 @@ func (c Consumer) store(ctx context.Context, readings []reading) (failed []readi
 	return failed
 }
 
-func parse(m *events.SQSMessage) (r reading, err error) {
-	decoder := json.NewDecoder(strings.NewReader(m.Body))
+func parse(line string) (r reading, err error) {
+	decoder := json.NewDecoder(strings.NewReader(line))
 	decoder.UseNumber()
 	if err := decoder.Decode(&r.values); err != nil {
 		return r, err
 	}
-	r.message = m
 	r.device, _ = r.values["deviceId"].(string)
 	ts, _ := r.values["ts"].(json.Number)
 	r.time, err = event.ParseTime(ts.String(), nil)

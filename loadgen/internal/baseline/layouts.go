@@ -30,20 +30,24 @@ func (l PerEvent) plan(table string, batch []reading) []write {
 	writes := make([]write, len(batch))
 	for i, r := range batch {
 		writes[i] = write{batch[i : i+1], func(ctx context.Context, db *dynamodb.Client) error {
-			pk, sk := r.device, strconv.FormatInt(r.time.UnixMicro(), 10)
-			if l.Shards > 0 {
-				pk += "#" + strconv.Itoa(int(crc32.ChecksumIEEE([]byte(sk))%uint32(l.Shards)))
-			}
-			item, err := attributevalue.MarshalMap(r.values)
-			if err != nil {
-				return err
-			}
-			item["pk"], item["sk"] = text(pk), text(sk)
-			_, err = db.PutItem(ctx, &dynamodb.PutItemInput{TableName: &table, Item: item})
-			return err
+			return l.put(ctx, db, table, r)
 		}}
 	}
 	return writes
+}
+
+func (l PerEvent) put(ctx context.Context, db *dynamodb.Client, table string, r reading) error {
+	pk, sk := r.device, strconv.FormatInt(r.time.UnixMicro(), 10)
+	if l.Shards > 0 {
+		pk += "#" + strconv.Itoa(int(crc32.ChecksumIEEE([]byte(sk))%uint32(l.Shards)))
+	}
+	item, err := attributevalue.MarshalMap(r.values)
+	if err != nil {
+		return err
+	}
+	item["pk"], item["sk"] = text(pk), text(sk)
+	_, err = db.PutItem(ctx, &dynamodb.PutItemInput{TableName: &table, Item: item})
+	return err
 }
 
 func (PerEvent) replay(item attributes, to Checker) error {

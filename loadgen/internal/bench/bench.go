@@ -1,5 +1,5 @@
-// Package bench is the sandbox as every scenario uses it: its latencies, its
-// faults, and its meters as figures. No strategy gets any other.
+// Package bench is the sandbox as every scenario uses it: the published
+// latencies, its faults, and its meters as figures. No strategy gets any other.
 package bench
 
 import (
@@ -16,11 +16,10 @@ import (
 	"github.com/hotshard/hotshard/sandbox/stack"
 )
 
-// How long calls take.
-const (
-	TableLatency    = 5 * time.Millisecond
-	TransactionTime = 10 * time.Millisecond
-	QueueLatency    = 10 * time.Millisecond
+// How long a plain call to a table takes, and a transaction on a receipt and one item.
+var (
+	TableLatency    = dynamo.Published().Latency
+	TransactionTime = dynamo.Published().HoldTime(2)
 )
 
 // Options are the choices that every scenario has.
@@ -79,11 +78,9 @@ type Bench struct {
 
 // New deploys the template with the given parameters.
 func New(ctx context.Context, seed uint64, parameters map[string]string) (*Bench, error) {
-	sb := model.New(model.Config{
-		Seed:     seed,
-		DynamoDB: dynamo.Config{Latency: TableLatency, TransactionTime: TransactionTime},
-		SQS:      queue.Config{Latency: QueueLatency},
-	})
+	cfg := model.Published()
+	cfg.Seed = seed
+	sb := model.New(cfg)
 	deployment, err := sb.Deploy(ctx, stack.Config{Parameters: parameters})
 	if err != nil {
 		sb.Close()

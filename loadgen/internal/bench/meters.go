@@ -16,6 +16,8 @@ const PartitionUnits = 1000
 // A Span is one event or operation, in time since the start of its run.
 type Span struct {
 	From, To time.Duration
+	// Skipped is waiting that the run left out. It counts in the latency.
+	Skipped time.Duration
 	// Open means that it was not done when the run ended, at To.
 	Open bool
 }
@@ -94,7 +96,7 @@ func Percentile(spans []Span, q float64) float64 {
 	}
 	lengths := make([]time.Duration, len(spans))
 	for i, s := range spans {
-		lengths[i] = s.To - s.From
+		lengths[i] = s.To - s.From + s.Skipped
 	}
 	slices.Sort(lengths)
 	return Millis(lengths[int(math.Ceil(q*float64(len(lengths))))-1])

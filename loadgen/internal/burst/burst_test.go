@@ -24,7 +24,7 @@ var wide = Scenario{WriteUnits: 12_000, Fleet: traffic.Fleet{
 }}
 
 func options(duration time.Duration) Options {
-	return Options{Options: bench.Options{Seed: 1, Duration: duration}, Drain: time.Minute}
+	return Options{Options: bench.Options{Seed: 1, Duration: duration}, Drain: time.Minute, ReceiveTime: 20 * time.Millisecond}
 }
 
 func mustRun(t *testing.T, s Scenario, st strategy, o Options) result.Run {
@@ -47,10 +47,15 @@ func wantAllStored(t *testing.T, run result.Run, events int) {
 func TestEveryStrategyStoresTheSameTraffic(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, err := small.Run(t.Context(), options(6*time.Second), true)
-		if err != nil || len(r.Runs) != 5 || r.Control != nil {
+		if err != nil || len(r.Runs) != 6 || r.Control != nil {
 			t.Fatalf("%d runs, control %v, %v", len(r.Runs), r.Control, err)
 		}
-		for _, run := range r.Runs {
+		direct := r.Runs[5]
+		wantAllStored(t, direct, 390)
+		if direct.P99Millis > 100 || direct.USDPerMillion != direct.USDByService.DynamoDB || direct.WriteUnitsEach != 1 {
+			t.Errorf("direct: %+v; want one put an event, and no other wait or cost", direct.Meters)
+		}
+		for _, run := range r.Runs[:5] {
 			wantAllStored(t, run, 390)
 			if run.P99Millis < 4000 || run.P99Millis > 5500 || run.Cut || run.Redelivered > 0 || run.Insights.Verdict != insights.Healthy {
 				t.Errorf("%s: %+v, %+v; want a p99 of about one batch window, and no trouble", run.Strategy, run.Meters, run.Pipeline)
@@ -71,6 +76,28 @@ func TestFaultsMakeOnlyAddingCountTwice(t *testing.T) {
 		wantAllStored(t, ours, 1300)
 		if ours.Redelivered == 0 || perSecond.Duplicated == 0 {
 			t.Errorf("hotshard had %d messages again, and per-second counted %d twice; want some of both", ours.Redelivered, perSecond.Duplicated)
+		}
+	})
+}
+
+func TestAKilledBatchCountsItsWholeVisibilityTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := options(30 * time.Second)
+		o.Faults = true
+		run := mustRun(t, small, strategies[0], o)
+		if run.Killed == 0 || run.P99Millis < 180_000 || run.Seconds > 60 {
+			t.Errorf("%d killed, a p99 of %v ms, in a run of %v s", run.Killed, run.P99Millis, run.Seconds)
+		}
+	})
+}
+
+func TestDirectSendersKeepWhatAHotKeyRefuses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := options(3 * time.Second)
+		o.Drain = time.Second / 10
+		run := mustRun(t, wide, strategies[5], o)
+		if !run.Exact() || run.Backlog == 0 || run.Stored+run.Backlog != run.Sent || run.ThrottledWrites == 0 {
+			t.Errorf("direct lost %d, with %+v; want throttles, a backlog and no loss", run.Lost, run.Readings)
 		}
 	})
 }

@@ -55,6 +55,10 @@ type Options struct {
 	// Packed sends hotshard's events through a producer. Baselines, which do not
 	// have one, still get one event a message.
 	Packed bool
+	// ReceiveTime is how long each of Lambda's receives from the queue takes.
+	ReceiveTime time.Duration
+	// Parameters override the template's, for every strategy.
+	Parameters map[string]string
 }
 
 // A strategy is hotshard with some template parameters, or else a baseline's layout.
@@ -62,6 +66,8 @@ type strategy struct {
 	name, about string
 	parameters  map[string]string
 	layout      baseline.Layout
+	// direct has the senders write the layout themselves.
+	direct bool
 }
 
 var strategies = []strategy{
@@ -70,11 +76,13 @@ var strategies = []strategy{
 	{name: "fixed-shards", about: "a put for each event, and ten queries for each read", layout: baseline.PerEvent{Shards: 10}},
 	{name: "per-second", about: "keeps only counts and sums, no readings or text", layout: baseline.PerSecond{}},
 	{name: "unsharded", about: "hotshard with one shard", parameters: map[string]string{"MaxShards": "1"}},
+	{name: "direct", about: "a put from each sender, with no queue or function", layout: baseline.PerEvent{}, direct: true},
 }
 
 // Run runs s on the sandbox: hotshard alone, or with compare every strategy.
 func (s Scenario) Run(ctx context.Context, o Options, compare bool) (result.Result, error) {
 	out := o.Result(s.Name, s.Load+", on "+s.Table+".")
+	out.ReceiveMillis, out.Parameters = new(bench.Millis(o.ReceiveTime)), o.Parameters
 	for _, st := range strategies {
 		run, err := s.runOnSandbox(ctx, st, o)
 		if err != nil {

@@ -59,6 +59,19 @@ func (f *feed) play(ctx context.Context, to outlet) (err error) {
 	return nil
 }
 
+// singly returns an outlet that sends each event by itself.
+func (f *feed) singly(sendOne func(body string) error) outlet {
+	send := func(_ context.Context, lot []int) error {
+		for _, i := range lot {
+			if err := sendOne(f.Body(i)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return outlet{send, func(context.Context) error { return nil }}
+}
+
 // packed returns an outlet that puts many events in a message.
 func (f *feed) packed(awsConfig aws.Config, queueURL string) (outlet, error) {
 	p, err := producer.New(awsConfig, producer.Config{TelemetryQueueURL: queueURL})

@@ -13,11 +13,12 @@ import (
 type stopwatch struct {
 	traffic *traffic.Traffic
 	ends    []atomic.Int64 // since the start; 0 while running
+	skipped []atomic.Int64 // waiting that the run left out
 	stopped atomic.Int64
 }
 
 func newStopwatch(t *traffic.Traffic) *stopwatch {
-	return &stopwatch{traffic: t, ends: make([]atomic.Int64, t.Len())}
+	return &stopwatch{traffic: t, ends: make([]atomic.Int64, t.Len()), skipped: make([]atomic.Int64, t.Len())}
 }
 
 func (w *stopwatch) stop(device string, at time.Time) {
@@ -34,11 +35,31 @@ func (w *stopwatch) stopAll(indexes []int, now time.Time) {
 	}
 }
 
+// skip adds a wait that the run leaves out to the events that are not yet stored.
+func (w *stopwatch) skip(indexes []int, wait time.Duration) {
+	for _, i := range indexes {
+		if w.ends[i].Load() == 0 {
+			w.skipped[i].Add(int64(wait))
+		}
+	}
+}
+
+// running returns the events that are not yet stored.
+func (w *stopwatch) running() (indexes []int) {
+	for i := range w.ends {
+		if w.ends[i].Load() == 0 {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
+}
+
 // spans returns the times of all events, and of the quiet devices' alone.
 func (w *stopwatch) spans(elapsed time.Duration) (all, quiet []bench.Span) {
 	all = make([]bench.Span, len(w.ends))
 	for i := range all {
 		all[i] = bench.Span{From: w.traffic.Due(i), To: time.Duration(w.ends[i].Load())}
+		all[i].Skipped = time.Duration(w.skipped[i].Load())
 		if all[i].To == 0 {
 			all[i].To, all[i].Open = elapsed, true
 		}

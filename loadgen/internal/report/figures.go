@@ -126,6 +126,7 @@ var ledgerFigures = [][]figure{{
 	perSecond,
 	of("time to answer, p50", meters, p50),
 	of("time to answer, p99", meters, p99),
+	of("items that hold it", answers, func(a *result.Answers) string { return count(a.Items) }),
 	of("conflicts", answers, func(a *result.Answers) string { return count(a.Conflicts) }),
 }, {
 	writeUnits, unitsEach("  for each applied"), throttled, verdict,

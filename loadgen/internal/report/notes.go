@@ -2,6 +2,8 @@ package report
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/hotshard/hotshard/loadgen/internal/result"
@@ -25,6 +27,12 @@ func setting(r result.Result) string {
 		parts = append(parts, "1 process")
 	default:
 		parts = append(parts, say("%d processes", first.Processes))
+	}
+	if r.ReceiveMillis != nil {
+		parts = append(parts, say("%v ms a receive", *r.ReceiveMillis))
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Parameters)) {
+		parts = append(parts, name+"="+r.Parameters[name])
 	}
 	if first.Readings != nil && first.Packed {
 		parts = append(parts, "packed")
@@ -77,7 +85,7 @@ func comparisons(r result.Result) (lines []string) {
 			theirs.Strategy, theirs.About, price, ratio(theirs.WriteUnitsEach, ours.WriteUnitsEach), latency)
 		switch {
 		case theirs.Readings != nil && theirs.Backlog > 0:
-			line += say(" It fell behind, and left %s of the events in the queue.", percent(float64(theirs.Backlog)/float64(theirs.Sent)))
+			line += say(" It fell behind, and left %s of the events waiting.", percent(float64(theirs.Backlog)/float64(theirs.Sent)))
 		case theirs.Answers != nil && theirs.Unfinished > 0:
 			line += " It was stopped after " + seconds(r.DurationSeconds) + "."
 		}
@@ -107,7 +115,8 @@ func notes(r result.Result) (lines []string) {
 		lines = append(lines, scaling(r.Runs))
 	}
 	if ours.Pipeline != nil && r.Faults {
-		lines = append(lines, say("Faults killed %d of hotshard's %d invocations, broke calls, and repeated and reordered messages.", ours.Killed, ours.Invocations))
+		lines = append(lines, say("Faults killed %d of hotshard's %d invocations, broke calls, and repeated and reordered messages.", ours.Killed, ours.Invocations),
+			"A killed batch came back early, but its latency counts the queue's whole visibility timeout.")
 	}
 	if ours.Pipeline != nil && ours.Packed {
 		lines = append(lines, say("The producer's packing brought SQS down to %.4f requests an event.", float64(ours.QueueRequests)/float64(ours.Sent)))

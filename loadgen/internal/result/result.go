@@ -31,7 +31,10 @@ type Result struct {
 	Faults      bool   `json:"faults"`
 	// DurationSeconds is how long telemetry is sent, or the most that callers get.
 	DurationSeconds float64 `json:"durationSeconds"`
-	Runs            []Run   `json:"runs"`
+	// ReceiveMillis and Parameters are set for telemetry on the sandbox.
+	ReceiveMillis *float64          `json:"receiveMillis,omitzero"`
+	Parameters    map[string]string `json:"parameters,omitempty"`
+	Runs          []Run             `json:"runs"`
 	// Control is hotshard on the quiet devices alone.
 	Control *Run `json:"control,omitzero"`
 }
@@ -70,7 +73,7 @@ func (r Run) Exact() bool {
 // Readings are the figures of any telemetry run.
 type Readings struct {
 	Stored int `json:"stored"`
-	// Backlog is the events that were still in the queue, and not stored.
+	// Backlog is the events that were still in the queue or with their senders, and not stored.
 	Backlog int  `json:"backlog"`
 	Packed  bool `json:"packed"`
 	// SenderLagMillis is the furthest that sending fell behind its schedule.
@@ -83,8 +86,10 @@ type Readings struct {
 // Answers are the figures of any run on a counter or on stock.
 type Answers struct {
 	Processes int `json:"processes"`
-	Applied   int `json:"applied"`
-	Refused   int `json:"refused"`
+	// Items is how many items held the counter or the stock at the end.
+	Items   int `json:"items"`
+	Applied int `json:"applied"`
+	Refused int `json:"refused"`
 	// Errors counts calls that failed, and that their callers repeated.
 	Errors int `json:"errors"`
 	// Unfinished operations had no answer when time was up. They were completed

@@ -1,0 +1,154 @@
+package burst
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/hotshard/hotshard/internal/service/local"
+	"github.com/hotshard/hotshard/loadgen/internal/baseline"
+	"github.com/hotshard/hotshard/loadgen/internal/price"
+	"github.com/hotshard/hotshard/loadgen/internal/result"
+	"github.com/hotshard/hotshard/sandbox/mapping"
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/sandbox/queue"
+	"github.com/hotshard/hotshard/sandbox/stack"
+)
+
+const (
+	// killChance is the share of invocations that faults end early.
+	killChance = 0.1
+	// shortVisibility is how soon a killed function's messages come again, so that
+	// a run need not last minutes. Their latency still counts the whole timeout.
+	shortVisibility = 2 * time.Second
+)
+
+// A route takes a trial's events from their senders to the table.
+type route interface {
+	// open returns where to send events.
+	open() (outlet, error)
+	// drain waits until every event is stored or ctx ends, and then stops.
+	drain(ctx context.Context)
+	// backlog returns the events that are still on their way.
+	backlog() []int
+	// meters returns what the route did and was billed, after it has stopped.
+	meters() (result.Pipeline, price.Usage)
+}
+
+// queueRoute is the template's queue and mapping, before the strategy's function.
+type queueRoute struct {
+	*trial
+	queue    *queue.Queue
+	function *mapping.Mapping
+}
+
+func (t *trial) startQueueRoute() (route, error) {
+	r := &queueRoute{trial: t, queue: t.Stack.Queue(stack.TelemetryQueue)}
+	factory := local.Function(t.Sandbox, t.Stack.Functions[stack.IngestFunction], io.Discard)
+	if t.strategy.layout != nil {
+		consumer := baseline.Consumer{
+			Layout: t.strategy.layout, Table: t.table, QueueURL: r.queue.URL(), Stored: t.clock.stop,
+		}
+		factory = func(ctx context.Context) (mapping.Function, error) {
+			return consumer.Start(t.AWSConfig(model.WithLifetime(ctx))), nil
+		}
+	}
+	cfg := t.Stack.MappingConfig(stack.TelemetryQueue, factory)
+	cfg.ReceiveTime = t.options.ReceiveTime
+	cfg.OnBatch = r.onBatch
+	var err error
+	r.function, err = t.Map(cfg)
+	return r, err
+}
+
+// onBatch times hotshard's events by the end of their invocation, which is later
+// than their write. Baselines report the write itself.
+func (r *queueRoute) onBatch(batch mapping.Batch) {
+	for _, record := range batch.Records {
+		switch {
+		case record.Succeeded && r.strategy.layout == nil:
+			r.clock.stopAll(r.IndexesIn(record.Body), batch.Finished)
+		case batch.Err != nil && r.options.Faults:
+			r.redeliverSoon(record)
+		}
+	}
+}
+
+// redeliverSoon skips most of a message's visibility timeout, and charges its
+// events the time that was skipped.
+func (r *queueRoute) redeliverSoon(record mapping.Record) {
+	visibleAt := record.Received.Add(r.queue.Settings().Visibility)
+	skipped := time.Until(visibleAt) - shortVisibility
+	if err := r.queue.ChangeVisibility(record.Receipt, shortVisibility); err != nil {
+		return // it has come again already
+	}
+	r.clock.skip(r.IndexesIn(record.Body), skipped)
+}
+
+func (r *queueRoute) open() (outlet, error) {
+	if r.options.Faults {
+		r.function.SetFaults(mapping.Faults{Kill: killChance})
+	}
+	if r.options.Packed {
+		return r.packed(r.AWSConfig(), r.queue.URL())
+	}
+	// This is billed as one request for each event, as devices send them.
+	return r.singly(func(body string) error {
+		_, err := r.queue.Send(queue.Message{Body: body})
+		return err
+	}), nil
+}
+
+func (r *queueRoute) drain(ctx context.Context) {
+	r.function.SetFaults(mapping.Faults{})
+	_ = r.queue.WaitEmpty(ctx) // what is left is the backlog
+	r.function.Close()
+}
+
+func (r *queueRoute) backlog() (events []int) {
+	for _, message := range r.queue.Peek() {
+		events = append(events, r.IndexesIn(message.Body)...)
+	}
+	return events
+}
+
+func (r *queueRoute) meters() (result.Pipeline, price.Usage) {
+	function, sqs := r.function.Usage(), r.queue.Usage()
+	gigabytes := float64(r.Stack.Functions[stack.IngestFunction].MemoryMB) / 1024
+	billed := price.Usage{
+		// Sending what is still queued is no cost of the events that were stored.
+		QueueRequests:   float64(sqs.Requests) - float64(sqs.Backlog()),
+		Invocations:     float64(function.Invocations),
+		GigabyteSeconds: function.Billed.Seconds() * gigabytes,
+	}
+	return result.Pipeline{
+		PeakConcurrency: function.PeakConcurrency, Invocations: function.Invocations, Killed: function.Kills,
+		Redelivered: sqs.Redelivered + sqs.Repeated, QueueRequests: sqs.Requests,
+	}, billed
+}
+
+// directRoute is senders that write to the table themselves.
+type directRoute struct {
+	*trial
+	fleet *baseline.Direct
+	stop  context.CancelFunc
+}
+
+func (t *trial) startDirectRoute(ctx context.Context) route {
+	ctx, stop := context.WithCancel(ctx)
+	return &directRoute{t, baseline.NewDirect(ctx, t.AWSConfig(), t.table, t.clock.stop), stop}
+}
+
+func (r *directRoute) open() (outlet, error) { return r.singly(r.fleet.Send), nil }
+
+func (r *directRoute) drain(ctx context.Context) {
+	defer r.stop()
+	defer context.AfterFunc(ctx, r.stop)()
+	r.fleet.Wait()
+}
+
+func (r *directRoute) backlog() []int { return r.clock.running() }
+
+func (r *directRoute) meters() (result.Pipeline, price.Usage) {
+	return result.Pipeline{}, price.Usage{}
+}
