@@ -149,6 +149,26 @@ func (c *capacity) spend(a access, k key, units float64) {
 	c.partitions[c.partition(k)][a].credit -= units
 }
 
+// LimitBank discards the write capacity that a table and its partitions have
+// banked, beyond what they gain in d.
+func (s *Service) LimitBank(table string, d time.Duration) error {
+	t, err := s.table(table)
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	limit := func(b *bucket) {
+		b.open(time.Now())
+		b.credit = min(b.credit, b.rate*d.Seconds())
+	}
+	limit(&t.capacity.table[writing])
+	for i := range t.capacity.partitions {
+		limit(&t.capacity.partitions[i][writing])
+	}
+	return nil
+}
+
 // AutoScale turns on auto scaling of a provisioned table's write capacity.
 func (s *Service) AutoScale(table string, policy AutoScaling) error {
 	t, err := s.table(table)

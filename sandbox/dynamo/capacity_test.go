@@ -86,6 +86,15 @@ func TestPublishedLatenciesGrowWithSize(t *testing.T) {
 	})
 }
 
+func TestLimitBankLeavesOnlyAHeadStart(t *testing.T) {
+	run(t, dynamo.Config{}, 0, func(f fixture) {
+		time.Sleep(time.Hour)
+		f.want("limit", f.LimitBank(table, 100*time.Millisecond), nil)
+		written, _ := f.fill("hot", 10)
+		f.want("units", written, 100)
+	})
+}
+
 func TestProvisionedTableBanksFiveMinutes(t *testing.T) {
 	run(t, dynamo.Config{}, 2, func(f fixture) {
 		time.Sleep(time.Hour)

@@ -18,6 +18,9 @@ import (
 
 const (
 	tableUnits = "40000"
+	// headStart is the unused capacity that a run starts with. A whole second's
+	// would make a rate that the table cannot keep up.
+	headStart = 100 * time.Millisecond
 	// pause is the longest that a caller waits before it repeats a failed call.
 	pause = 20 * time.Millisecond
 	// Under faults, impatient is the share of calls that their callers give up on
@@ -63,7 +66,11 @@ func (s Scenario) run(ctx context.Context, st strategy, o Options) (result.Run, 
 	}
 	t := &trial{Scenario: s, strategy: st.name, options: o, processes: processes[2:], answers: make([]answer, s.Operations)}
 	before := b.DynamoDB.Usage(table)
-	if t.start = bench.NextSecond(); o.Faults {
+	t.start = bench.NextSecond()
+	if err := b.DynamoDB.LimitBank(table, headStart); err != nil {
+		return result.Run{}, err
+	}
+	if o.Faults {
 		b.Disturb()
 	}
 	elapsed := t.rush(ctx)
@@ -81,6 +88,9 @@ func (s Scenario) run(ctx context.Context, st strategy, o Options) (result.Run, 
 		return result.Run{}, fmt.Errorf("checking: %w", err)
 	}
 	run := books.judge()
+	if run.Items, err = auditor.items(ctx); err != nil {
+		return result.Run{}, fmt.Errorf("counting items: %w", err)
+	}
 	run.Strategy, run.About, run.Verdict = st.name, st.about, verdict
 	run.Processes, run.Errors, run.Conflicts = o.Processes, int(t.errors.Load()), usage.Conflicts
 	t.time(&run, bench.Measurement{Start: t.start, Elapsed: elapsed, Table: usage})

@@ -44,6 +44,21 @@ func TestEveryStrategyIsExact(t *testing.T) {
 	}
 }
 
+func TestRandomShardGetsAsManyItemsAsHotshard(t *testing.T) {
+	for _, s := range []Scenario{Buckets, {Operations: 200, Callers: 20}} {
+		synctest.Test(t, func(t *testing.T) {
+			r, err := s.Run(t.Context(), options(20, false), true)
+			if err != nil {
+				t.Fatal(err)
+			}
+			ours, single, random := r.Runs[0].Items, r.Runs[1].Items, r.Runs[2].Items
+			if ours < 2 || single != 1 || random != ours {
+				t.Errorf("hotshard has %d items, single-row %d and random-shard %d", ours, single, random)
+			}
+		})
+	}
+}
+
 func TestARunThatIsStoppedIsStillChecked(t *testing.T) {
 	o := options(1, false)
 	o.Duration = 48 * time.Millisecond
@@ -73,6 +88,7 @@ func (s *shelf) sell(id string) bool {
 func (s *shelf) start(aws.Config, string, Scenario, int) (process, error) {
 	return process{
 		level: func(context.Context) (int64, error) { return int64(s.units), nil },
+		items: func(context.Context) (int, error) { return 1, nil },
 		apply: func(_ context.Context, id string) (bool, error) {
 			time.Sleep(time.Millisecond)
 			s.Lock()

@@ -19,22 +19,25 @@ type Scenario struct {
 	Units int
 	// Buckets is hotshard's number of them, or 0 for its default.
 	Buckets int
+
+	// items is how many items hotshard ended its run with.
+	items int
 }
 
-// The scenarios.
+// The scenarios. An operation costs at least two write units, so FlashSale and
+// Counter last ten seconds or more on their table of 40,000.
 var (
 	FlashSale = Scenario{
-		Name: "flash-sale", Operations: 10_000, Callers: 1000, Units: 8000,
-		Description: "10,000 buyers, 1,000 at a time, want one product with 8,000 units.",
+		Name: "flash-sale", Operations: 250_000, Callers: 1000, Units: 200_000,
+		Description: "250,000 buyers, 1,000 at a time, want one product with 200,000 units.",
 	}
 	Buckets = Scenario{
 		Name: "buckets", Operations: 60, Callers: 5, Units: 40, Buckets: 4,
 		Description: "60 buyers, 5 at a time, want one product with 40 units in 4 buckets.",
 	}
-	// Counter is long enough that the capacity which a table has banked does not carry it.
 	Counter = Scenario{
-		Name: "counter", Operations: 100_000, Callers: 1000,
-		Description: "1,000 callers add 1 to one counter, 100,000 times in all.",
+		Name: "counter", Operations: 200_000, Callers: 1000,
+		Description: "1,000 callers add 1 to one counter, 200,000 times in all.",
 	}
 )
 
@@ -48,14 +51,16 @@ type Options struct {
 
 // Run runs s on the sandbox: hotshard alone, or with compare every strategy.
 func (s Scenario) Run(ctx context.Context, o Options, compare bool) (result.Result, error) {
-	out := o.Result(s.Name, s.Description)
+	out := o.Result(s.Name, s.Description+" They call the Go package, on a table warmed for 40,000 write units.")
 	o.Processes = min(o.Processes, s.Callers)
 	for _, st := range strategies {
 		run, err := s.run(ctx, st, o)
 		if err != nil {
 			return out, fmt.Errorf("%s: %w", st.name, err)
 		}
-		if out.Runs = append(out.Runs, run); !compare {
+		out.Runs = append(out.Runs, run)
+		s.items = out.Runs[0].Items
+		if !compare {
 			break
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/hotshard/hotshard/loadgen/internal/baseline"
 	"github.com/hotshard/hotshard/loadgen/internal/bench"
 	"github.com/hotshard/hotshard/loadgen/internal/result"
+	"github.com/hotshard/hotshard/shardkey"
 	"github.com/hotshard/hotshard/writer"
 )
 
@@ -28,6 +29,8 @@ type process struct {
 	apply func(ctx context.Context, id string) (bool, error)
 	// level reads the units in stock, or the counter.
 	level func(context.Context) (int64, error)
+	// items reads how many items hold that level.
+	items func(context.Context) (int, error)
 }
 
 // A strategy starts one of so many processes.
@@ -38,8 +41,8 @@ type strategy struct {
 
 var strategies = []strategy{
 	{result.Hotshard, "waiting operations share a transaction", hotshard},
-	rows("single-row", "a transaction each, on one item", 1),
-	rows("random-shard", "a transaction each, on one of 16 items", 16),
+	rows("single-row", "a transaction each, on one item", func(Scenario) int { return 1 }),
+	rows("random-shard", "a transaction each, on one of as many items", func(s Scenario) int { return s.items }),
 }
 
 func hotshard(awsConfig aws.Config, table string, s Scenario, _ int) (process, error) {
@@ -54,6 +57,7 @@ func hotshard(awsConfig aws.Config, table string, s Scenario, _ int) (process, e
 				return true, counters.Add(ctx, ledger.Op{ID: id, Counter: counterName, Delta: 1})
 			},
 			level: func(ctx context.Context) (int64, error) { return counters.Get(ctx, counterName) },
+			items: func(ctx context.Context) (int, error) { return counterShards(ctx, w, table) },
 		}, err
 	}
 	shop, err := inventory.New(w, table, inventory.Config{})
@@ -69,17 +73,37 @@ func hotshard(awsConfig aws.Config, table string, s Scenario, _ int) (process, e
 			stock, err := shop.Stock(ctx, sku)
 			return stock.Available, err
 		},
+		items: func(ctx context.Context) (int, error) {
+			stock, err := shop.Stock(ctx, sku)
+			return len(stock.Buckets), err
+		},
 	}, err
 }
 
-func rows(name, about string, count int) strategy {
+// counterShards reads the counter's width from the item that docs/ledger.md describes.
+func counterShards(ctx context.Context, w *writer.Writer, table string) (int, error) {
+	t, err := w.Table(table, writer.Schema{})
+	if err != nil {
+		return 0, err
+	}
+	items, err := t.GetAll(ctx, []writer.Key{{Partition: shardkey.Directory(counterName), Sort: "counter"}})
+	if err != nil {
+		return 0, err
+	}
+	width, _ := items[0].Int("width") // a counter with one shard has no such item
+	return max(int(width), 1), nil
+}
+
+func rows(name, about string, items func(Scenario) int) strategy {
 	return strategy{name, about, func(awsConfig aws.Config, table string, s Scenario, processes int) (process, error) {
+		count := items(s)
 		cfg := baseline.RowsConfig{Table: table, Name: sku, Rows: count, Backoff: backoff(min(processes, s.Callers/count))}
 		if s.Units == 0 {
 			cfg.Name = counterName
 		}
 		r := baseline.NewRows(awsConfig, cfg)
 		p := process{level: r.Sum, apply: func(ctx context.Context, id string) (bool, error) { return true, r.Add(ctx, id) }}
+		p.items = func(context.Context) (int, error) { return count, nil }
 		if s.Units > 0 {
 			p.fill, p.apply = func(ctx context.Context) error { return r.Fill(ctx, s.Units) }, r.Take
 		}
@@ -88,7 +112,7 @@ func rows(name, about string, count int) strategy {
 }
 
 // backoff is fitted to how many rivals a row has, which no real service would
-// know as well. docs/loadgen.md lists the others that were tried.
+// know as well.
 func backoff(rivals int) time.Duration {
 	return time.Duration(max(rivals, 1)) * bench.TransactionTime
 }
