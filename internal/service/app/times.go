@@ -13,9 +13,10 @@ import (
 var compactDate = regexp.MustCompile(`^20\d\d(\d{4}(\d{6})?)?$`)
 
 // ParseTime reads a time as a person gives it: any spelling that an event may
-// use, "now", or a time ago such as -15m. The empty text is the zero time.
+// use, "now", or a time ago such as -15m or now-6h. The empty text is the zero time.
 func ParseTime(text string, zone *time.Location) (time.Time, error) {
-	switch ago, relative := strings.CutPrefix(text, "-"); {
+	ago, relative := strings.CutPrefix(strings.TrimPrefix(text, "now"), "-")
+	switch {
 	case text == "":
 		return time.Time{}, nil
 	case strings.EqualFold(text, "now"):
@@ -33,17 +34,41 @@ func ParseTime(text string, zone *time.Location) (time.Time, error) {
 	return t, nil
 }
 
-// ParseDuration reads a length of time above zero, such as 90s, 1h30m or 7d.
+var (
+	longUnit = regexp.MustCompile(`[\d.]+[dwy]`)
+	hoursIn  = map[byte]float64{'d': 24, 'w': 7 * 24, 'y': 365 * 24}
+)
+
+// ParseDuration reads a length of time above zero, such as 90s, 1h30m, 7d or 2w.
+// A year, 1y, is 365 days.
 func ParseDuration(text string) (time.Duration, error) {
-	spelled := text
-	if days, ok := strings.CutSuffix(text, "d"); ok {
-		if n, err := strconv.ParseUint(days, 10, 32); err == nil {
-			spelled = fmt.Sprintf("%dh", 24*n)
+	inHours := longUnit.ReplaceAllStringFunc(text, func(part string) string {
+		last := len(part) - 1
+		n, err := strconv.ParseFloat(part[:last], 64)
+		if err != nil {
+			return part
 		}
-	}
-	d, err := time.ParseDuration(spelled)
+		return fmt.Sprintf("%.9fh", n*hoursIn[part[last]])
+	})
+	d, err := time.ParseDuration(inHours)
 	if err != nil || d <= 0 {
-		return 0, fmt.Errorf("%.40q is not a length of time above zero, such as 30s, 15m, 1h or 7d", text)
+		return 0, fmt.Errorf("%.40q is not a length of time above zero, such as 30s, 15m, 1h, 7d, 2w or 1y", text)
 	}
 	return d, nil
+}
+
+var fixedOffset = regexp.MustCompile(`^(?i:UTC|GMT)?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?$`)
+
+// ParseZone reads the name of a zone, such as Europe/Berlin, or a fixed offset,
+// such as +01:00 or UTC-5.
+func ParseZone(name string) (*time.Location, error) {
+	if m := fixedOffset.FindStringSubmatch(name); m != nil {
+		offset, _ := time.ParseDuration(m[1] + m[2] + "h0" + m[3] + "m")
+		return time.FixedZone(name, int(offset.Seconds())), nil
+	}
+	zone, err := time.LoadLocation(name)
+	if err != nil {
+		return nil, fmt.Errorf("%w; use a name such as Europe/Berlin, or an offset such as +01:00", err)
+	}
+	return zone, nil
 }
