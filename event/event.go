@@ -29,7 +29,8 @@ type Event struct {
 	// It keeps two button presses in one millisecond apart.
 	Origin string
 	// Order places a reading among those of the same device and instant: lower
-	// comes first. It is no part of the reading's identity.
+	// comes first. It is no part of the reading's identity. A [Parser] numbers
+	// those of one message from 0.
 	Order int
 	// Values are sorted by name, each name once. A heartbeat has none.
 	Values []Value
@@ -61,6 +62,16 @@ func (v Value) Float() (float64, bool) {
 // Text returns the content of a string, and the JSON text of anything else.
 func (v Value) Text() string { return unquote(v.JSON) }
 
+// Unescaped returns v with no escapes in its strings but those that JSON needs.
+func (v Value) Unescaped() Value {
+	if !strings.Contains(v.JSON, `\`) {
+		return v
+	}
+	text := jsontext.Value(v.JSON)
+	_ = text.Format(allowDuplicates) // text that is not JSON stays as it is
+	return Value{v.Name, string(text)}
+}
+
 // New returns an event whose values are the members of a map or a struct,
 // encoded as by encoding/json and flattened as a [Parser] does. Nil values make
 // a heartbeat. A zero t is left for a producer to stamp; until then the event
@@ -77,7 +88,8 @@ func New(device string, t time.Time, values any) (Event, error) {
 			return Event{}, fmt.Errorf("values: %w", err)
 		}
 	}
-	if err = e.checkLimits(); err == nil && !t.IsZero() {
+	err = e.fit()
+	if err == nil && !t.IsZero() {
 		err = CheckClock(t, time.Time{})
 	}
 	if err != nil {
@@ -101,10 +113,17 @@ func search(values []Value, name string) (int, bool) {
 // AppendJSON appends the query form of e, which every [Parser] accepts:
 //
 //	{"deviceId":"pump-7","ts":"2026-03-04T05:06:07.25Z","values":{"bar":3.1}}
-func (e Event) AppendJSON(b []byte) []byte {
+func (e Event) AppendJSON(b []byte) []byte { return e.appendJSON(b, false) }
+
+func (e Event) appendJSON(b []byte, exact bool) []byte {
 	start := len(b)
 	b = appendQuoted(append(b, `{"deviceId":`...), e.Device)
-	b = e.Time.UTC().AppendFormat(append(b, `,"ts":"`...), time.RFC3339Nano)
+	b = append(b, `,"ts":"`...)
+	if exact {
+		b = e.appendExactTime(b)
+	} else {
+		b = e.Time.UTC().AppendFormat(b, time.RFC3339Nano)
+	}
 	b = append(b, '"')
 	if e.Origin != "" {
 		b = appendQuoted(append(b, `,"origin":`...), e.Origin)
@@ -114,12 +133,20 @@ func (e Event) AppendJSON(b []byte) []byte {
 		if i > 0 {
 			b = append(b, ',')
 		}
-		b = append(append(appendQuoted(b, v.Name), ':'), v.JSON...)
+		b = v.appendMember(b)
 	}
-	if bytes.Contains(b[start:], []byte("\xef\xbf")) {
-		b = append(b[:start], nonCharacters.Replace(string(b[start:]))...)
+	return append(escapeNonCharacters(b, start), "}}"...)
+}
+
+func (v Value) appendMember(b []byte) []byte {
+	return append(append(appendQuoted(b, v.Name), ':'), v.JSON...)
+}
+
+func escapeNonCharacters(b []byte, start int) []byte {
+	if !bytes.Contains(b[start:], []byte("\xef\xbf")) {
+		return b
 	}
-	return append(b, "}}"...)
+	return append(b[:start], nonCharacters.Replace(string(b[start:]))...)
 }
 
 // nonCharacters escapes the two characters that JSON allows and SQS refuses.

@@ -1,6 +1,7 @@
 package event
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
@@ -14,155 +15,177 @@ import (
 // ClaimedTime names the value that keeps what a wrong clock said.
 const ClaimedTime = "claimedTime"
 
-var (
-	deviceNames = []string{"deviceId", "device_id", "device"}
-	timeNames   = []string{"ts", "timestamp", "time"}
-)
+const valuesPrefix = "values."
 
-// DeviceFields returns the names under which c looks for a device id, best first.
-func (c Config) DeviceFields() []string { return slices.Clone(fieldNames(c.DeviceField, deviceNames)) }
-
-// TimeFields returns the names under which c looks for a time, best first.
-func (c Config) TimeFields() []string { return slices.Clone(fieldNames(c.TimeField, timeNames)) }
-
-func fieldNames(configured string, defaults []string) []string {
-	if configured != "" {
-		return []string{configured}
-	}
-	return defaults
+// roles holds the members of an object that are not values.
+type roles struct {
+	device, time, origin member
+	// events is an array of the events that the object holds.
+	events    member
+	queryForm bool
 }
 
-// roles holds the indexes of the leaves that are not values; -1 if absent.
-type roles struct{ device, time, origin int }
+// takes reports whether the leaf at an index has one of the roles.
+func (r *roles) takes(index int) bool {
+	leaf := index + 1
+	return leaf == r.device.leaf || leaf == r.time.leaf || leaf == r.origin.leaf || leaf == r.events.leaf
+}
 
 // queryForm recognises what [Event.AppendJSON] prints, in any order of members.
-func queryForm(leaves []leaf) (roles, bool) {
-	r, hasValues := roles{-1, -1, -1}, false
-	for i, l := range leaves {
-		switch {
+func queryForm(leaves []leaf) (r roles) {
+	hasValues := false
+	for i := range leaves {
+		switch l := &leaves[i]; {
 		case l.inValues:
 			hasValues = true
-		case l.Name == "deviceId" && r.device < 0 && isSet(l):
-			r.device = i
-		case l.Name == "ts" && r.time < 0 && isSet(l):
-			r.time = i
-		case l.Name == "origin" && r.origin < 0 && isSet(l) && l.JSON[0] == '"':
-			r.origin = i
+		case l.Name == "deviceId" && !r.device.present() && isSet(l.JSON):
+			r.device = member{l.Value, i + 1}
+		case l.Name == "ts" && !r.time.present() && isSet(l.JSON):
+			r.time = member{l.Value, i + 1}
+		case l.Name == "origin" && !r.origin.present() && isSet(l.JSON) && l.JSON[0] == '"':
+			r.origin = member{l.Value, i + 1}
 		default:
-			return r, false
+			return roles{}
 		}
 	}
-	return r, hasValues && r.device >= 0 && r.time >= 0
+	r.queryForm = hasValues && r.device.present() && r.time.present()
+	return r
 }
 
-func isSet(l leaf) bool { return l.JSON != "null" && l.JSON != `""` && l.JSON != "{}" }
-
-// find returns the index of the leaf with the first of names. Of two that
-// differ in letter case, the exact one wins, else the one that sorts first, so
-// that the order of members never matters.
-func find(leaves []leaf, names []string) (int, error) {
-	for _, name := range names {
-		best := -1
-		for i, l := range leaves {
-			switch {
-			case len(l.Name) != len(name) || !strings.EqualFold(l.Name, name) || !isSet(l):
-			case best >= 0 && l.Name == leaves[best].Name:
-				return 0, repeated(l.Name)
-			case best < 0 || l.Name == name || leaves[best].Name != name && l.Name < leaves[best].Name:
-				best = i
-			}
-		}
-		if best >= 0 {
-			return best, nil
-		}
+// roles finds the roles in the object that f has just read.
+func (p *Parser) roles(f *flattener) (roles, error) {
+	if f.overflow != nil {
+		return roles{}, f.overflow
 	}
-	return -1, nil
-}
-
-func (p *Parser) roles(leaves []leaf) (r roles, err error) {
-	if r, ok := queryForm(leaves); ok {
+	if r := queryForm(f.leaves); r.queryForm {
 		return r, nil
 	}
-	r.origin = -1
-	if r.device, err = find(leaves, fieldNames(p.config.DeviceField, deviceNames)); err == nil {
-		r.time, err = find(leaves, fieldNames(p.config.TimeField, timeNames))
+	var r roles
+	var deviceErr, timeErr error
+	r.device, deviceErr = find(f.leaves, p.devices)
+	r.time, timeErr = find(f.leaves, p.times)
+	if err := cmp.Or(deviceErr, timeErr); err != nil {
+		return roles{}, err
 	}
-	return r, err
+	if !r.device.present() || !r.time.present() {
+		p.useShape(&r, f.leaves)
+	}
+	return r, nil
 }
 
-// valuesPrefix returns the length of "values." if every value has that prefix
-// from a top-level object.
-func valuesPrefix(leaves []leaf, r roles) int {
-	for i, l := range leaves {
-		if !l.inValues && i != r.device && i != r.time && i != r.origin {
-			return 0
+// useShape fills in what a well-known shape has, where no setting speaks.
+func (p *Parser) useShape(r *roles, leaves []leaf) {
+	for _, s := range shapes {
+		device, _ := find(leaves, s.device) // a repeated name is refused with the values
+		if !device.present() {
+			continue
 		}
+		if !r.device.present() && p.config.DeviceField == "" {
+			r.device = device
+		}
+		if !r.time.present() && p.config.TimeField == "" {
+			r.time, _ = find(leaves, s.time)
+		}
+		return
 	}
-	return len("values.")
 }
 
-// event makes an event of the object that f has just read from m's body.
-func (p *Parser) event(f *flattener, m *Message) (e Event, wrongClock bool, err error) {
-	if f.overflow != nil {
-		return Event{}, false, f.overflow
-	}
-	r, err := p.roles(f.leaves)
+// event makes an event of the object that f has just read. An event that needs
+// an origin gets it from its position in m's body.
+func (p *Parser) event(f *flattener, r *roles, m *Message, position int) (e Event, how timing, err error) {
+	e.Device, err = p.device(r.device)
 	if err != nil {
-		return Event{}, false, err
+		return Event{}, 0, err
 	}
-	if e.Device, err = p.device(f.leaves, r.device); err != nil {
-		return Event{}, false, err
+	e.Origin = r.origin.Text()
+	how, err = p.setTime(&e, r, m, position)
+	if err != nil {
+		return Event{}, 0, err
 	}
-	if r.origin >= 0 {
-		e.Origin = f.leaves[r.origin].Text()
+	values, err := f.values(r)
+	if err != nil {
+		return Event{}, 0, err
 	}
-	if e.Values, err = f.values(valuesPrefix(f.leaves, r), r.device, r.time, r.origin); err != nil {
-		return Event{}, false, err
+	e.Values = p.Drop(values)
+	if how == wrongClock {
+		e.keepClaim(r.time.JSON)
 	}
-	if r.time < 0 {
-		if m.Sent.IsZero() {
-			return Event{}, false, missing(ErrNoTime, p.config.TimeFields())
-		}
-		e.stamp(m, f.start)
-	} else {
-		claimed := f.leaves[r.time].Value
-		e.Time, err = p.time(claimed, m.Sent)
-		if wrongClock = errors.Is(err, ErrWrongClock) && !m.Sent.IsZero(); wrongClock {
-			e.stamp(m, f.start)
-			e.keepClaim(claimed.JSON)
-		} else if err != nil {
-			return Event{}, false, fmt.Errorf("%.60s: %w", claimed.Name, err)
-		}
+	if err := e.fit(); err != nil {
+		clear(values) // their memory is shared with the next events, which would keep the names alive
+		return Event{}, 0, err
 	}
-	return e, wrongClock, e.checkLimits()
+	return e, how, nil
 }
 
-func (p *Parser) device(leaves []leaf, i int) (string, error) {
+func (p *Parser) device(m member) (string, error) {
 	switch {
-	case i < 0 && p.config.Device != "":
+	case !m.present() && p.config.Device != "":
 		return p.config.Device, nil
-	case i < 0:
-		return "", missing(ErrNoDevice, p.config.DeviceFields())
-	case leaves[i].JSON[0] != '"' && !leaves[i].IsNumber():
-		return "", fmt.Errorf("%w: %s is %.40s, which is neither text nor a number", ErrNoDevice, leaves[i].Name, leaves[i].JSON)
+	case !m.present():
+		return "", p.errNoDevice
+	case m.JSON[0] != '"' && !m.IsNumber():
+		return "", lateErrorf("%w: %s is %.40s, which is neither text nor a number", ErrNoDevice, m.Name, m.JSON)
 	}
-	return leaves[i].Text(), nil
+	return m.Text(), nil
 }
 
-func missing(cause error, names []string) error {
-	return fmt.Errorf("%w: nothing under %s", cause, strings.Join(names, " or "))
+// A timing says where an event's time came from.
+type timing int
+
+const (
+	ownClock   timing = iota
+	noClock           // it has its message's time
+	wrongClock        // the same, in place of its own
+	exactTime         // its sender has settled its time and its order; see [Event.AppendExact]
+)
+
+func (p *Parser) setTime(e *Event, r *roles, m *Message, position int) (timing, error) {
+	if !r.time.present() {
+		if m.Sent.IsZero() {
+			return 0, p.errNoTime
+		}
+		e.stamp(m, position)
+		return noClock, nil
+	}
+	text := r.time.Text()
+	if r.queryForm && e.setExact(text) {
+		return exactTime, nil
+	}
+	t, err := p.readTime(text, r.queryForm, m.Sent)
+	switch {
+	case err == nil && p.rightClock(t, m.Sent):
+		e.Time = t
+		return ownClock, nil
+	case !m.Sent.IsZero() && (err == nil || errors.Is(err, ErrWrongClock)):
+		e.stamp(m, position)
+		return wrongClock, nil
+	case err == nil:
+		err = CheckClock(t, m.Sent)
+	}
+	return 0, lateErrorf("%.60s: %w", r.time.Name, err)
 }
 
-func (p *Parser) time(v Value, sent time.Time) (t time.Time, err error) {
+func (p *Parser) readTime(text string, queryForm bool, sent time.Time) (time.Time, error) {
+	if queryForm && strings.HasSuffix(text, "Z") {
+		t, err := time.Parse(time.RFC3339, text)
+		if err == nil {
+			return t, nil
+		}
+	}
 	if p.config.ReadTime != nil {
-		t, err = p.config.ReadTime(v.Text())
-	} else {
-		t, err = ParseTime(v.Text(), p.config.Location)
+		return p.config.ReadTime(text)
 	}
-	if err != nil {
-		return t, err
+	first, last, err := ParseLocalTime(text, p.config.Location)
+	// Of a time that comes twice, a device means the one that has come.
+	if !last.Equal(first) && last.After(sent.Add(MaxClockLead)) {
+		return first, err
 	}
-	return t.UTC(), CheckClock(t, sent)
+	return last, err
+}
+
+func (p *Parser) rightClock(t, sent time.Time) bool {
+	tooOld := p.config.MaxAge > 0 && !sent.IsZero() && sent.Sub(t) > p.config.MaxAge
+	return rightClock(t, sent) && !tooOld
 }
 
 // stamp gives e the time of its message, and an identity from its position in
@@ -184,4 +207,24 @@ func (e *Event) keepClaim(text string) {
 			return
 		}
 	}
+}
+
+// A lateError is formatted only when it is shown. Most of a run of bad lines never are.
+type lateError struct {
+	format string
+	args   []any
+}
+
+func lateErrorf(format string, args ...any) error { return &lateError{format, args} }
+
+func (e *lateError) Error() string { return fmt.Errorf(e.format, e.args...).Error() }
+
+// Unwrap returns the first argument that is an error.
+func (e *lateError) Unwrap() error {
+	for _, arg := range e.args {
+		if err, ok := arg.(error); ok {
+			return err
+		}
+	}
+	return nil
 }

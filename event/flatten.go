@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -44,7 +45,7 @@ type flattener struct {
 	// The object read last:
 	start    int
 	leaves   []leaf
-	size     int
+	size     int   // of the leaves' names
 	overflow error // a limit that it broke; leaves are then incomplete
 	wrapper  bool  // it has a member that marks a wrapper
 	escape   bool  // dots in member names are escaped
@@ -72,7 +73,7 @@ func flatten(text string) ([]Value, error) {
 	if err := f.readAll(); err != nil {
 		return nil, err
 	}
-	return f.values(0)
+	return f.sortedValues(0, &roles{})
 }
 
 // readAll reads a text that must be one object, within the limits.
@@ -109,16 +110,36 @@ func (f *flattener) read(start int) (end int, err error) {
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return len(f.text), errCutShort
 	}
-	return end, &syntaxError{err, f.text[max(start, end-20):min(end+12, len(f.text))]}
+	from := max(start, end-20)
+	return end, &syntaxError{err, f.text[from:min(end+12, len(f.text))], end - from}
 }
 
 // A syntaxError is formatted late, since most of a run of them is never shown.
 type syntaxError struct {
 	cause error
 	near  string
+	at    int // where in near the text stops being JSON
 }
 
-func (e *syntaxError) Error() string { return fmt.Sprintf("not JSON near %q: %v", e.near, e.cause) }
+// notANumber matches how printf, Python and JavaScript print a missing number.
+var notANumber = regexp.MustCompile(`(?i)[:,\[]\s*([-+]?(?:nan|inf|infinity|none|undefined))\b`)
+
+func (e *syntaxError) Error() string {
+	for _, match := range notANumber.FindAllStringSubmatchIndex(e.near, -1) {
+		from, to := match[2], match[3]
+		if from <= e.at && e.at <= to {
+			return fmt.Sprintf("not JSON near %q: JSON has no %s; send null, or leave the member out", e.near, e.near[from:to])
+		}
+	}
+	return fmt.Sprintf("not JSON near %q: %v", e.near, e.cause)
+}
+
+// takeSize returns the size of the names that were read last, only once.
+func (f *flattener) takeSize() int {
+	size := f.size
+	f.size = 0
+	return size
+}
 
 func (f *flattener) seek(start int) {
 	f.start, f.buf = start, *bytes.NewBuffer(f.raw[start:])
@@ -196,7 +217,9 @@ func (f *flattener) add(name, text string, inValues bool) {
 	}
 	f.leaves = append(f.leaves, leaf{Value{name, text}, inValues})
 	// These bounds only stop the work. The exact ones apply to the finished event.
-	if f.size += len(name) + len(text); f.size > 2*MaxSize {
+	// Values do not count here: unlike a path, none is repeated, and an array may hold events.
+	f.size += len(name)
+	if f.size > 2*MaxSize {
 		f.overflow = errTooLarge
 	} else if len(f.leaves) > 2*MaxValues {
 		f.overflow = errTooWide
@@ -208,7 +231,7 @@ func (f *flattener) join(name string) string {
 	f.path = path[:len(f.path)]
 	joined, ok := f.dotted[string(path)]
 	if !ok {
-		if len(f.dotted) >= MaxValues {
+		if len(f.dotted) >= 2*MaxValues {
 			clear(f.dotted)
 		}
 		if joined = string(path); len(joined) <= 128 {
@@ -218,10 +241,20 @@ func (f *flattener) join(name string) string {
 	return joined
 }
 
-// values returns the sorted leaves, but for those at the indexes taken, each
-// without the first trim bytes of its name. If two paths give one name, as
+// values returns the sorted leaves that have no role. If all of them are in a
+// top-level object named "values", they lose that prefix.
+func (f *flattener) values(r *roles) ([]Value, error) {
+	for i := range f.leaves {
+		if !f.leaves[i].inValues && !r.takes(i) {
+			return f.sortedValues(0, r)
+		}
+	}
+	return f.sortedValues(len(valuesPrefix), r)
+}
+
+// sortedValues cuts trim bytes off each name. If two paths give one name, as
 // "a.b" does beside a nested a.b, dots within member names are escaped.
-func (f *flattener) values(trim int, taken ...int) ([]Value, error) {
+func (f *flattener) sortedValues(trim int, r *roles) ([]Value, error) {
 	if len(f.spare) < len(f.leaves) {
 		f.spare = make([]Value, max(len(f.leaves), 256))
 	}
@@ -229,7 +262,7 @@ func (f *flattener) values(trim int, taken ...int) ([]Value, error) {
 	values := f.spare[:0]
 	for _, i := range f.order {
 		// An empty "values" object is shorter than the prefix, and is no value.
-		if l := &f.leaves[i]; !slices.Contains(taken, i) && len(l.Name) >= trim {
+		if l := &f.leaves[i]; !r.takes(i) && len(l.Name) >= trim {
 			values = append(values, Value{l.Name[trim:], l.JSON})
 		}
 	}
@@ -240,15 +273,17 @@ func (f *flattener) values(trim int, taken ...int) ([]Value, error) {
 		if v.Name != values[i].Name {
 			continue
 		}
+		clear(values)
 		if f.escape {
 			return nil, repeated(v.Name)
 		}
 		f.escape = true
 		defer func() { f.escape = false }()
-		if _, _ = f.read(f.start); f.overflow != nil {
+		_, _ = f.read(f.start)
+		if f.overflow != nil {
 			return nil, f.overflow
 		}
-		return f.values(trim, taken...)
+		return f.sortedValues(trim, r)
 	}
 	f.spare = f.spare[len(values):]
 	return slices.Clip(values), nil
@@ -265,7 +300,7 @@ func (f *flattener) sortLeaves() {
 }
 
 func repeated(name string) error {
-	return fmt.Errorf("the member %.60q appears twice; give each value its own name", name)
+	return lateErrorf("the member %.60q appears twice; give each value its own name", name)
 }
 
 func skipBlanks(text string, i int) int {

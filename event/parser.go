@@ -8,37 +8,27 @@ import (
 	"time"
 )
 
-// Config says how to read events. The zero value works.
-type Config struct {
-	// DeviceField is the dotted path of the device id, in any letter case. By
-	// default it is the first of deviceId, device_id and device.
-	DeviceField string
-	// TimeField is the dotted path of the time, in any letter case. By default
-	// it is the first of ts, timestamp and time.
-	TimeField string
-	// Location is the zone of times that name none. Nil means UTC.
-	Location *time.Location
-	// Device, if set, is the device of events that name none.
-	Device string
-	// ReadTime, if set, reads the text of the time field in place of [ParseTime].
-	ReadTime func(text string) (time.Time, error)
-}
+// The limits of one message.
+const (
+	// MaxRejects bounds its rejects. With more, the whole message is one reject,
+	// and its good events are still returned.
+	MaxRejects = 20
+	// MaxWork bounds its [Batch.Work]. Events as devices send them take under a
+	// third of this in the largest message that SQS allows.
+	MaxWork = 32 << 20
+)
 
-// A Parser reads events. It is safe for concurrent use, if its ReadTime is.
-type Parser struct{ config Config }
+// What an event and a value add to [Batch.Work], beside their names. Text that
+// gives no event is dropped at once, and so counts for less.
+const (
+	eventWork   = 128
+	valueWork   = 32
+	badTextWork = 32
+)
 
-// NewParser returns a parser, or what is wrong with c.
-func NewParser(c Config) (*Parser, error) {
-	if c.DeviceField != "" && strings.EqualFold(c.DeviceField, c.TimeField) {
-		return nil, fmt.Errorf("the device field and the time field are both %q", c.DeviceField)
-	}
-	if c.Device != "" {
-		if err := (Event{Device: c.Device}).checkLimits(); err != nil {
-			return nil, err
-		}
-	}
-	return &Parser{c}, nil
-}
+var errTooMuchWork = fmt.Errorf(
+	"%w: the events of one message may take %d MB with every name spelt out; send fewer in each, or shorten long paths",
+	ErrLimit, MaxWork>>20)
 
 // A Message is a body with what its queue knows about it. Events with no usable
 // time get their time from Sent, and their identity from ID and their position.
@@ -59,6 +49,10 @@ type Batch struct {
 	// WrongClocks counts the events that were given their message's time in
 	// place of their own.
 	WrongClocks int
+	// Work is about how many bytes the events take beside the bodies, and stands
+	// for the time spent on them. A path is repeated for each value below it, so
+	// this can be many times the size of the bodies.
+	Work int
 }
 
 // A Reject is text that gave no event, as it came. Parsing its Message later,
@@ -77,25 +71,63 @@ func (p *Parser) Parse(m Message, into *Batch) {
 		into.Rejects = append(into.Rejects, Reject{m, errEmpty})
 		return
 	}
-	p.parse(&m, into, 0)
+	before := *into
+	j := job{Parser: p.orDefault(), into: into, maxWork: into.Work + MaxWork}
+	j.parse(&m, 0)
+	rejects := into.Rejects[len(before.Rejects):]
+	switch {
+	case j.exhausted():
+		into.rollBack(before)
+		into.Rejects = append(into.Rejects, Reject{m, errTooMuchWork})
+	case len(rejects) > MaxRejects:
+		into.Rejects = append(into.Rejects[:len(before.Rejects)], Whole(m, rejects))
+	}
+	j.order(into.Events[len(before.Events):])
 }
 
-// ParseObject reads a text that is one bare object with a usable time.
+// Whole returns all of m as one reject, in place of its several. Parsing it again
+// gives its good events the identities that they have now.
+func Whole(m Message, rejects []Reject) Reject {
+	const format = "%d parts of this message are bad, so all of it is set aside, though its good events are stored: %w"
+	return Reject{m, fmt.Errorf(format, len(rejects), rejects[0].Err)}
+}
+
+// rollBack takes out what was added since before. The work stays done.
+func (b *Batch) rollBack(before Batch) {
+	clear(b.Events[len(before.Events):])
+	b.Events, b.Rejects = b.Events[:len(before.Events)], b.Rejects[:len(before.Rejects)]
+	b.WrongClocks = before.WrongClocks
+}
+
+// ParseObject reads a text that is one bare event with a usable time.
 func (p *Parser) ParseObject(text string) (Event, error) {
+	p = p.orDefault()
 	f := newFlattener(text)
 	defer f.release()
 	if err := f.readAll(); err != nil {
 		return Event{}, err
 	}
-	e, _, err := p.event(f, &Message{})
+	r, err := p.roles(f)
 	if err != nil {
 		return Event{}, err
 	}
-	return e, nil
+	e, _, err := p.event(f, &r, &Message{}, 0)
+	return e, err
 }
 
-func (p *Parser) parse(m *Message, into *Batch, wrapped int) {
-	s := splitter{flattener: newFlattener(m.Body)}
+// A job is the parsing of one message, with those that it wraps.
+type job struct {
+	*Parser
+	into    *Batch
+	maxWork int
+	// unordered says that some event does not bring its own order.
+	unordered bool
+}
+
+func (j *job) exhausted() bool { return j.into.Work > j.maxWork }
+
+func (j *job) parse(m *Message, wrapped int) {
+	s := splitter{flattener: newFlattener(m.Body), parser: j.Parser}
 	defer s.release()
 	var (
 		bad badRuns
@@ -105,53 +137,36 @@ func (p *Parser) parse(m *Message, into *Batch, wrapped int) {
 		badBefore int
 		cause     error
 	)
-	for {
+	for !j.exhausted() {
 		pc := s.next()
 		switch pc.kind {
 		case pieceEnd:
-			bad.appendTo(into, m)
+			bad.appendTo(j.into, m)
 			return
 		case pieceOpen:
-			open, before, badBefore, cause = pc.start, *into, len(bad), nil
+			open, before, badBefore, cause = pc.start, *j.into, len(bad), nil
 		case pieceObject:
-			pc.err = p.object(s.flattener, m, into, wrapped)
+			pc.err = j.object(s.flattener, m, wrapped)
+		case piecePack:
+			pc.err = j.pack(s.flattener, pc, m)
 		case pieceClose:
-			if cause != nil && len(into.Events) == len(before.Events) {
-				*into, bad = before, bad[:badBefore]
+			if cause != nil && len(j.into.Events) == len(before.Events) {
+				j.into.rollBack(before)
+				bad = bad[:badBefore]
 				pc.start, pc.err = open, cause
 			}
 		case pieceBroken:
-			*into, bad = before, bad[:badBefore]
+			j.into.rollBack(before)
+			bad = bad[:badBefore]
 			pc.start = open
 			pc = s.abandon(pc)
 		}
 		if pc.err != nil {
+			j.into.Work += badTextWork + s.takeSize()/8
 			cause = cmp.Or(cause, pc.err)
 			bad = bad.add(pc, &s)
 		}
 	}
-}
-
-// object adds the event that f has just read, or those that it wraps.
-func (p *Parser) object(f *flattener, m *Message, into *Batch, wrapped int) error {
-	if inner, ok := unwrap(f, m); ok {
-		if wrapped == maxWrappers {
-			return errTooWrapped
-		}
-		if skipBlanks(inner.Body, 0) == len(inner.Body) {
-			return errEmpty
-		}
-		p.parse(&inner, into, wrapped+1)
-		return nil
-	}
-	e, wrongClock, err := p.event(f, m)
-	if err != nil {
-		return err
-	}
-	if into.Events = append(into.Events, e); wrongClock {
-		into.WrongClocks++
-	}
-	return nil
 }
 
 // badRuns are the stretches of a body that gave no event, in order.
@@ -180,12 +195,18 @@ func (runs badRuns) appendTo(into *Batch, m *Message) {
 
 // A LineError is text that gave no event.
 type LineError struct {
-	Line int // where Text starts, from 1
+	Line int // where Text starts, from 1; 0 if that is not known
 	Text string
 	Err  error
 }
 
 func (e *LineError) Error() string {
+	if e.Line == 0 {
+		return e.Err.Error()
+	}
+	if errors.Is(e.Err, errComment) {
+		return fmt.Sprintf("line %d is not JSON: %v", e.Line, e.Err)
+	}
 	if more := strings.Count(e.Text, "\n"); more > 0 {
 		return fmt.Sprintf("line %d (%d lines): %v", e.Line, more+1, e.Err)
 	}

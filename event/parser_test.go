@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/hotshard/hotshard/event"
 )
@@ -118,7 +119,9 @@ func TestRejectsNameTheCause(t *testing.T) {
 		`{"v":1}`:                             "no device id",
 		`{"device":true}`:                     "neither text nor a number",
 		`{"device":"a","ts":"noon"}`:          `"noon" is not a time`,
-		`{"device":"a","v":nan}`:              `nan`,
+		`{"device":"a","v":nan}`:              `JSON has no nan`,
+		`{"device":"a","v":-Infinity}`:        `JSON has no -Infinity`,
+		`// note`:                             `line 1 is not JSON`,
 		`{"device":"a","v":1,"v":2}`:          `"v" appears twice`,
 		`{"device":"a","device":"b"}`:         `"device" appears twice`,
 		"{\"device\":\"a\",\"v\":\"\xff\"}":   "UTF-8",
@@ -258,6 +261,8 @@ func TestWrongClocks(t *testing.T) {
 	}
 }
 
+var anyOrder = cmpopts.IgnoreFields(event.Event{}, "Order")
+
 func TestRedriveKeepsIdentities(t *testing.T) {
 	lines := `{"device":"a","sn":"a"}` + "\n" + `{"sn":"a"}` + "\n" + `{"sn":"a"}`
 	mended := event.Config{DeviceField: "sn"}
@@ -266,7 +271,7 @@ func TestRedriveKeepsIdentities(t *testing.T) {
 		for _, r := range parse(t, event.Config{}, body).Rejects {
 			newParser(t, mended).Parse(r.Message, &redriven)
 		}
-		if want := parse(t, mended, body).Events[1:]; !cmp.Equal(redriven.Events, want) || want[0].Origin == want[1].Origin {
+		if want := parse(t, mended, body).Events[1:]; !cmp.Equal(redriven.Events, want, anyOrder) || want[0].Origin == want[1].Origin {
 			t.Errorf("%s: got %v, want %v", body, redriven.Events, want)
 		}
 	}
@@ -309,8 +314,10 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Add(sns("s-1", `{"device":1,"ts":3,"a.b":[{}],"a":{"b":"\u00e9"}}`))
 	f.Add(`{"deviceId":"a","ts":"2026-03-04T05:06:07Z","origin":"o","values":{"values":{}}}`)
+	f.Add(`[{"bn":"a:","bt":1.7e9,"bv":0.5,"n":"x","u":"V","v":1},{"n":"y","t":-1,"vs":"z","s":2}]`)
+	f.Add(`{"device":"g","ts":1772600767,"x":[{"y":1}],"list":[{"v":1},{"device":"a","list":[{}]}]}`)
 	f.Fuzz(func(t *testing.T, body string) {
-		b := parse(t, event.Config{}, body)
+		b := parse(t, event.Config{EventsField: "list", DropFields: "x.y", TimeField: "ts,x[0].t"}, body)
 		for _, e := range b.Events {
 			checkRoundTrip(t, e)
 		}
@@ -319,7 +326,8 @@ func FuzzParse(f *testing.F) {
 				t.Errorf("the reject %q is not from the body", r.Body)
 			}
 		}
-		if len(b.Events)+len(b.Rejects) == 0 && strings.Trim(body, "[], \t\r\n\ufeff") != "" && !strings.Contains(body, "TopicArn") && !strings.Contains(body, "detail-type") {
+		if len(b.Events)+len(b.Rejects) == 0 && strings.Trim(body, "[], \t\r\n\ufeff\x00") != "" && !strings.Contains(body, `"b`) && !strings.Contains(body, `"n"`) &&
+			!strings.Contains(body, "TopicArn") && !strings.Contains(body, "detail-type") {
 			t.Error("the body vanished")
 		}
 		readAll(t, iotest.OneByteReader(strings.NewReader(body[:min(len(body), 500)])))

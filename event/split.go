@@ -8,6 +8,7 @@ import (
 var (
 	errCutShort = errors.New("not JSON: the text ends too soon")
 	errTrailing = errors.New("not JSON: stray text follows the object")
+	errComment  = errors.New("JSON has no comments")
 	errNoComma  = errors.New("not JSON: an element of the array is followed by neither a comma nor its end")
 )
 
@@ -24,6 +25,7 @@ const (
 	pieceEnd    pieceKind = iota // the text is used up, or more is needed to decide
 	pieceObject                  // the flattener holds its leaves
 	pieceBad
+	piecePack   // a top-level array of SenML records
 	pieceOpen   // the start of a top-level array
 	pieceClose  // its end
 	pieceBroken // an element whose end is not known; the caller must call abandon
@@ -35,6 +37,7 @@ type splitter struct {
 	pos     int
 	more    bool // the text is a window on a stream that has not ended
 	inArray bool
+	parser  *Parser
 	// reread counts bytes that were looked at in vain. Bounding it keeps the
 	// work linear when every line opens a value that never closes.
 	reread int
@@ -49,13 +52,15 @@ func (s *splitter) next() piece {
 	case start == len(s.text):
 		return piece{}
 	case s.text[start] == '[' && !s.inArray:
-		s.inArray = true
-		return s.take(piece{pieceOpen, start, start + 1, nil})
+		return s.array(start)
 	case s.text[start] == ']' && s.inArray:
 		s.inArray = false
 		return s.take(piece{pieceClose, start, start + 1, nil})
 	}
 	p := piece{pieceBad, start, start, errNotObject}
+	if s.text[start] == '/' || s.text[start] == '#' {
+		p.err = errComment
+	}
 	if s.text[start] == '{' {
 		if p.end, p.err = s.read(start); p.err == nil {
 			p.kind = pieceObject
@@ -70,6 +75,35 @@ func (s *splitter) next() piece {
 func (s *splitter) take(p piece) piece {
 	s.pos = p.end
 	return p
+}
+
+// array opens the top-level array at start, or takes all of it if it is SenML,
+// whose records mean nothing apart.
+func (s *splitter) array(start int) piece {
+	first := skipBlanks(s.text, start+1)
+	if s.more && first == len(s.text) {
+		return piece{}
+	}
+	isPack := false
+	if strings.HasPrefix(s.text[first:], "{") && (s.more || startsWithLabel(s.text[first+1:])) {
+		end, err := s.read(first)
+		if s.more && err != nil && end == len(s.text) {
+			return piece{}
+		}
+		isPack = err == nil && startsWithLabel(s.text[first+1:]) && s.parser.opensPack(s.flattener)
+	}
+	if !isPack {
+		s.inArray = true
+		return s.take(piece{pieceOpen, start, start + 1, nil})
+	}
+	end, closed := matchBrackets(s.text, start, false)
+	switch {
+	case closed:
+		return s.take(piece{piecePack, start, end, nil})
+	case s.more && end == len(s.text):
+		return piece{}
+	}
+	return s.abandon(piece{pieceBad, start, end, errBrokenPack})
 }
 
 // element checks that a comma or a bracket follows p.
@@ -100,7 +134,7 @@ func (s *splitter) topLevel(p piece) piece {
 		return piece{}
 	}
 	if p.kind == pieceObject {
-		rest := strings.TrimLeft(s.text[p.end:], " \t\r,")
+		rest := strings.TrimLeft(s.text[p.end:], " \t\r,\x00")
 		switch {
 		case rest == "" && s.more:
 			return piece{}
@@ -170,11 +204,12 @@ func (s *splitter) lineEnd(i int) int {
 	return len(s.text)
 }
 
-// skipSeparators passes white space, commas and byte-order marks.
+// skipSeparators passes white space, commas, byte-order marks, and the NULs that
+// a power cut leaves in a logger's file.
 func (s *splitter) skipSeparators(i int) int {
 	for {
 		switch i = skipBlanks(s.text, i); {
-		case strings.HasPrefix(s.text[i:], ","):
+		case strings.HasPrefix(s.text[i:], ","), strings.HasPrefix(s.text[i:], "\x00"):
 			i++
 		case strings.HasPrefix(s.text[i:], "\ufeff"):
 			i += len("\ufeff")

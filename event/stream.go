@@ -16,12 +16,15 @@ const MaxStreamText = 4 << 20
 // have, in bounded memory. A stream has no send time, so events need their own.
 //
 // After a [*LineError] reading goes on; any other error is the last. Unlike
-// [Parser.Parse], Read cannot take back the elements of an array that breaks later.
+// [Parser.Parse], Read cannot take back the elements of an array that breaks
+// later, and leaves [Event.Order] to the caller's [Sequencer].
 func (p *Parser) Read(r io.Reader) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		w := window{splitter: splitter{flattener: newFlattener(""), more: true}, from: r, line: 1}
+		p := p.orDefault()
+		w := window{splitter: splitter{flattener: newFlattener(""), more: true, parser: p}, from: r, line: 1}
 		defer w.release()
 		var batch Batch
+		j := job{Parser: p, into: &batch, maxWork: MaxWork * (MaxStreamText >> 20)}
 		for {
 			pc := w.next()
 			if pc.kind == pieceBroken {
@@ -30,7 +33,9 @@ func (p *Parser) Read(r io.Reader) iter.Seq2[Event, error] {
 			batch = Batch{Events: batch.Events[:0]}
 			switch {
 			case pc.kind == pieceObject:
-				pc.err = p.object(w.flattener, &Message{}, &batch, 0)
+				pc.err = j.object(w.flattener, &Message{}, 0)
+			case pc.kind == piecePack:
+				pc.err = j.pack(w.flattener, pc, &Message{})
 			case pc.kind == pieceEnd && !w.more:
 				return
 			case pc.kind == pieceEnd:
@@ -78,7 +83,7 @@ func (w *window) slide() error {
 		return fmt.Errorf("line %d: %w: no event ends within %d MB of %.40q", line, ErrLimit, MaxStreamText>>20, w.text[w.pos:])
 	}
 	if w.block == nil {
-		w.block = make([]byte, 128<<10)
+		w.block = make([]byte, 1<<20)
 	}
 	n, err := io.ReadAtLeast(w.from, w.block, 1)
 	if w.more = err == nil; err != nil && !errors.Is(err, io.EOF) {

@@ -2,44 +2,11 @@ package event
 
 import (
 	"cmp"
-	"fmt"
-	"regexp"
+	"errors"
 	"strconv"
 	"strings"
 	"time"
 )
-
-// What counts as a right clock.
-const (
-	// MinYear is the first year of a right clock. A rebooted device says 1970.
-	MinYear = 2000
-	// MaxYear is the last whole year that nanoseconds in an int64 can hold.
-	MaxYear = 2261
-	// MaxClockLead is how far an event's time may be after its message was sent.
-	MaxClockLead = 15 * time.Minute
-)
-
-var (
-	minTime = time.Date(MinYear, 1, 1, 0, 0, 0, 0, time.UTC)
-	endTime = time.Date(MaxYear+1, 1, 1, 0, 0, 0, 0, time.UTC)
-)
-
-// CheckClock returns an [ErrWrongClock] if t cannot be the time of an event
-// that was sent at the given time. With a zero sent it checks only the year.
-func CheckClock(t, sent time.Time) error {
-	if rightClock(t, sent) {
-		return nil
-	}
-	when := t.UTC().Format(time.RFC3339Nano)
-	if t.Before(minTime) {
-		return fmt.Errorf("%w: %s is before %d", ErrWrongClock, when, MinYear)
-	}
-	return fmt.Errorf("%w: %s is in the future", ErrWrongClock, when)
-}
-
-func rightClock(t, sent time.Time) bool {
-	return !t.Before(minTime) && t.Before(endTime) && (sent.IsZero() || !t.After(sent.Add(MaxClockLead)))
-}
 
 // ParseTime reads RFC 3339 (also with a space for the T, with no zone, with no
 // colon in the offset, with no seconds, or the date alone), or a number of
@@ -47,11 +14,39 @@ func rightClock(t, sent time.Time) bool {
 // size. A time with no zone is in loc; nil means UTC. The result is in UTC, and
 // may lie outside [MinYear] and [MaxYear].
 func ParseTime(s string, loc *time.Location) (time.Time, error) {
+	t, _, err := parseTime(s, cmp.Or(loc, time.UTC))
+	return t, err
+}
+
+// ParseLocalTime is like [ParseTime], but minds the days on which loc's clocks
+// change. A time that they passed twice has two instants, first and last, which
+// are otherwise equal. A time that they skipped is an error.
+func ParseLocalTime(s string, loc *time.Location) (first, last time.Time, err error) {
+	wall, local, err := parseTime(s, time.UTC)
+	if err != nil || !local || loc == nil || loc == time.UTC {
+		return wall, wall, err
+	}
+	// The offsets a day before and a day after are the only ones that can apply.
+	for _, side := range [...]time.Duration{-24 * time.Hour, 24 * time.Hour} {
+		_, offset := wall.Add(side).In(loc).Zone()
+		t := wall.Add(-time.Duration(offset) * time.Second)
+		if _, applies := t.In(loc).Zone(); applies == offset {
+			first, last = cmp.Or(first, t), t
+		}
+	}
+	if first.IsZero() && wall.Year() >= MinYear {
+		return first, last, lateErrorf("%.60q never was in %s: the clocks went forward over it", s, loc)
+	}
+	return first, last, nil
+}
+
+// parseTime also reports whether s is a date that names no zone.
+func parseTime(s string, loc *time.Location) (t time.Time, local bool, err error) {
 	s = strings.TrimSpace(s)
 	if len(s) < len(time.DateOnly) || s[4] != '-' || s[7] != '-' {
-		return parseEpoch(s)
+		t, err = parseEpoch(s)
+		return t, false, err
 	}
-	loc = cmp.Or(loc, time.UTC)
 	clock, zone := splitZone(strings.ToUpper(s[len(time.DateOnly):]))
 	switch {
 	case clock == "":
@@ -60,7 +55,7 @@ func ParseTime(s string, loc *time.Location) (time.Time, error) {
 		clock += ":00"
 	}
 	if clock[0] != 'T' && clock[0] != ' ' {
-		return time.Time{}, badTime(s)
+		return time.Time{}, false, badTime(s)
 	}
 	var leap time.Duration
 	if len(clock) >= len("T23:59:60") && clock[6:9] == ":60" {
@@ -70,11 +65,11 @@ func ParseTime(s string, loc *time.Location) (time.Time, error) {
 	if zone != "" {
 		layout = time.RFC3339
 	}
-	t, err := time.ParseInLocation(layout, s[:len(time.DateOnly)]+"T"+clock[1:]+zone, loc)
+	t, err = time.ParseInLocation(layout, s[:len(time.DateOnly)]+"T"+clock[1:]+zone, loc)
 	if err != nil {
-		return time.Time{}, badTime(s)
+		return time.Time{}, false, badTime(s)
 	}
-	return t.Add(leap).UTC(), nil
+	return t.Add(leap).UTC(), zone == "", nil
 }
 
 // splitZone cuts the zone off a time of day, and spells it as RFC 3339 does.
@@ -97,44 +92,73 @@ func splitZone(s string) (clock, zone string) {
 	return s, ""
 }
 
-var epochPattern = regexp.MustCompile(`^([+-]?)(\d+)(?:\.(\d*))?(?:[eE]([+-]?\d+))?$`)
+// A decimal is a number as its digits, since a float64 cannot hold nanoseconds.
+type decimal struct {
+	negative bool
+	digits   string // with no leading zero
+	whole    int    // how many of them stand before the point; it may lie outside them
+}
 
-// parseEpoch works on the digits, since a float64 cannot hold nanoseconds.
-func parseEpoch(s string) (time.Time, error) {
-	digits, fraction, hasPoint := strings.Cut(s, ".")
-	sign, exponent := int64(1), int64(0)
-	if !isDigits(digits) || hasPoint && !isDigits(fraction) {
-		m := epochPattern.FindStringSubmatch(s)
-		if m == nil {
-			return time.Time{}, badTime(s)
-		}
-		if digits, fraction = m[2], m[3]; m[1] == "-" {
-			sign = -1
-		}
-		exponent, _ = strconv.ParseInt(m[4], 10, 24) // saturates
+func parseDecimal(s string) (d decimal, ok bool) {
+	s, d.negative = strings.CutPrefix(s, "-")
+	if !d.negative {
+		s = strings.TrimPrefix(s, "+")
 	}
-	digits = strings.TrimLeft(digits+fraction, "0")
-	whole := len(digits) - len(fraction) + int(exponent) // digits before the point
-	switch {
-	case digits == "":
-		whole = 0
-	case whole <= 11: // seconds, up to the year 5138
-	case whole <= 20:
-		whole -= (whole - 9) / 3 * 3
-	default:
-		return time.Time{}, fmt.Errorf("%w: %.40s is too large for a time", ErrWrongClock, s)
+	var exponent int64
+	if i := strings.IndexAny(s, "eE"); i >= 0 {
+		var err error
+		exponent, err = strconv.ParseInt(s[i+1:], 10, 24) // out of range, it saturates
+		if errors.Is(err, strconv.ErrSyntax) {
+			return d, false
+		}
+		s = s[:i]
 	}
+	whole, fraction, _ := strings.Cut(s, ".")
+	if !isDigits(whole) || fraction != "" && !isDigits(fraction) {
+		return d, false
+	}
+	d.digits = strings.TrimLeft(whole+fraction, "0")
+	if d.digits != "" {
+		d.whole = len(d.digits) - len(fraction) + int(exponent)
+	}
+	return d, true
+}
+
+// split returns the part before the point, and the next nine digits.
+func (d decimal) split() (whole, billionths int64) {
 	read := func(from, to int) (n int64) {
 		for i := from; i < to; i++ {
-			if n *= 10; 0 <= i && i < len(digits) {
-				n += int64(digits[i] - '0')
+			n *= 10
+			if 0 <= i && i < len(d.digits) {
+				n += int64(d.digits[i] - '0')
 			}
 		}
-		return sign * n
+		if d.negative {
+			return -n
+		}
+		return n
 	}
-	return time.Unix(read(0, whole), read(whole, whole+9)).UTC(), nil
+	return read(0, d.whole), read(d.whole, d.whole+9)
+}
+
+// maxSecondDigits makes a number below 10^11 seconds, which reach the year 5138.
+const maxSecondDigits = 11
+
+func parseEpoch(s string) (time.Time, error) {
+	d, ok := parseDecimal(s)
+	if !ok {
+		return time.Time{}, badTime(s)
+	}
+	if d.whole > maxSecondDigits+9 {
+		return time.Time{}, lateErrorf("%w: %.40s is too large for a time", ErrWrongClock, s)
+	}
+	// A longer number counts milliseconds, microseconds or nanoseconds.
+	for d.whole > maxSecondDigits {
+		d.whole -= 3
+	}
+	return time.Unix(d.split()).UTC(), nil
 }
 
 func badTime(s string) error {
-	return fmt.Errorf("%.60q is not a time: use RFC 3339, such as 2026-03-04T05:06:07Z, or a number since 1970", s)
+	return lateErrorf("%.60q is not a time: use RFC 3339, such as 2026-03-04T05:06:07Z, or a number since 1970", s)
 }

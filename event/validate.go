@@ -78,6 +78,19 @@ func (e Event) checkLimits() error {
 	return nil
 }
 
+// fit checks e's limits. If it is too large as it is spelt, it gets the shortest
+// spelling, so that escapes which were added in printing cannot make it so.
+func (e *Event) fit() error {
+	err := e.checkLimits()
+	if !errors.Is(err, errTooLarge) {
+		return err
+	}
+	for i, v := range e.Values {
+		e.Values[i] = v.Unescaped()
+	}
+	return e.checkLimits()
+}
+
 func (e Event) tooLarge() bool {
 	size := 0
 	for _, v := range e.Values {
@@ -87,7 +100,13 @@ func (e Event) tooLarge() bool {
 	if size <= MaxSize/longestEscape || size > MaxSize {
 		return size > MaxSize
 	}
-	return len(Event{Values: e.Values}.AppendJSON(nil))-len(Event{}.AppendJSON(nil)) > MaxSize
+	size = -len(",")
+	var printed []byte
+	for _, v := range e.Values {
+		printed = escapeNonCharacters(v.appendMember(printed[:0]), 0)
+		size += len(printed) + len(",")
+	}
+	return size > MaxSize
 }
 
 func (v Value) check() error {

@@ -15,7 +15,11 @@ const (
 // maxWrappers allows for EventBridge inside SNS, and then some.
 const maxWrappers = 4
 
-var errTooWrapped = fmt.Errorf("%w: a body may be inside %d wrappers", ErrLimit, maxWrappers)
+// maxWrapperID is far above the 36 characters of AWS's own ids. An id is hashed
+// for each event with no time, and copied into each dead letter.
+const maxWrapperID = 256
+
+var errTooWrapped = fmt.Errorf("%w: an event may be inside %d wrappers or arrays of events", ErrLimit, maxWrappers)
 
 var wrappers = []struct{ mark, body, id, time string }{
 	{snsMark, "Message", "MessageId", "Timestamp"},
@@ -29,18 +33,15 @@ func unwrap(f *flattener, outer *Message) (Message, bool) {
 		return Message{}, false
 	}
 	members := map[string]string{}
-	f.seek(f.start)
-	_, _ = f.dec.ReadToken() // the object has been read once, so it is valid
-	for f.dec.PeekKind() == '"' {
-		name, _ := f.next()
-		members[unquote(name)], _ = f.next()
+	for name, json := range f.children(f.start) {
+		members[name] = json
 	}
 	for _, w := range wrappers {
 		if members[w.mark] == "" || members[w.body] == "" {
 			continue
 		}
 		m := Message{ID: outer.ID, Sent: outer.Sent, Offset: outer.Offset + f.start, Body: unquote(members[w.body])}
-		if id := members[w.id]; strings.HasPrefix(id, `"`) && id != `""` {
+		if id := members[w.id]; strings.HasPrefix(id, `"`) && id != `""` && len(id) <= maxWrapperID {
 			m.ID, m.Offset = unquote(id), 0
 		}
 		// Whoever publishes to EventBridge may set its time, wrongly too.

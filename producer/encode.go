@@ -1,6 +1,7 @@
 package producer
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"regexp"
@@ -12,6 +13,17 @@ import (
 	"github.com/hotshard/hotshard/event"
 	"github.com/hotshard/hotshard/ledger"
 )
+
+// SendExact is like [Producer.Send], but for a reading whose time is settled, such
+// as one from a file or an export. The stack stores it at that time, however old
+// or far ahead, and keeps its Order even if its neighbours go in another message.
+func (p *Producer) SendExact(ctx context.Context, e event.Event) error {
+	if err := e.Validate(); err != nil {
+		return err
+	}
+	var scratch [512]byte
+	return p.events.addLine(ctx, e.AppendExact(scratch[:0]))
+}
 
 // stamp returns e valid, and with a usable time. Left to the ingest function, a
 // message that was resent would get two times and be stored twice.

@@ -1,0 +1,116 @@
+package event
+
+import (
+	"cmp"
+	"strings"
+)
+
+// object adds the event that f has just read, or those that it wraps or holds.
+func (j *job) object(f *flattener, m *Message, wrapped int) error {
+	inner, ok := unwrap(f, m)
+	switch {
+	case !ok:
+		position := f.start
+		return j.events(f, m, &position, &roles{}, wrapped)
+	case wrapped == maxWrappers:
+		return errTooWrapped
+	case skipBlanks(inner.Body, 0) == len(inner.Body):
+		return errEmpty
+	}
+	j.parse(&inner, wrapped+1)
+	return nil
+}
+
+// events adds the event that f has just read, or those in its array of events.
+// Each object takes the next position, and what it lacks from the one around it.
+func (j *job) events(f *flattener, m *Message, position *int, around *roles, wrapped int) error {
+	own := *position
+	*position++
+	r, err := j.roles(f)
+	if err != nil {
+		return err
+	}
+	if !r.device.present() {
+		r.device.Value = around.device.Value
+	}
+	if !r.time.present() {
+		r.time.Value = around.time.Value
+	}
+	if len(j.arrays) > 0 && !r.queryForm {
+		r.events = j.eventsArray(f.leaves)
+	}
+	if !r.events.present() {
+		return j.addObject(f, &r, m, own)
+	}
+	if wrapped == maxWrappers {
+		return errTooWrapped
+	}
+	// With a device, a time and values, the outer object is a reading too.
+	if r.device.present() && r.time.present() && j.hasValues(f, &r) {
+		err = j.addObject(f, &r, m, own)
+	}
+	return cmp.Or(err, j.elements(m, position, &r, wrapped+1))
+}
+
+// eventsArray returns the first of the configured arrays that starts with an
+// object. Any other is a value like the rest.
+func (p *Parser) eventsArray(leaves []leaf) member {
+	for i := range p.arrays {
+		array, _ := find(leaves, p.arrays[i:i+1]) // a repeated name is refused with the values
+		if strings.HasPrefix(array.JSON, "[{") {
+			return array
+		}
+	}
+	return member{}
+}
+
+func (p *Parser) hasValues(f *flattener, r *roles) bool {
+	values, err := f.values(r)
+	return err != nil || len(p.Drop(values)) > 0
+}
+
+// elements adds the good events of around's array, and returns the first fault.
+// The caller then rejects the outer object whole, since an element that has lost
+// what it inherits could never be redriven.
+func (j *job) elements(m *Message, position *int, around *roles, wrapped int) (first error) {
+	array := newFlattener(around.events.JSON)
+	defer array.release()
+	element := newFlattener("")
+	defer element.release()
+	for index, json := range array.children(0) {
+		element.load(json)
+		err := element.readAll()
+		if err == nil {
+			err = j.events(element, m, position, around, wrapped)
+		}
+		if err != nil {
+			j.into.Work += badTextWork + element.takeSize()/8
+		}
+		if err != nil && first == nil {
+			first = lateErrorf("%.60s[%s]: %w", around.events.Name, index, err)
+		}
+		if j.exhausted() {
+			return errTooMuchWork
+		}
+	}
+	return first
+}
+
+func (j *job) addObject(f *flattener, r *roles, m *Message, position int) error {
+	e, how, err := j.event(f, r, m, position)
+	if err != nil {
+		return err
+	}
+	j.into.Work += f.takeSize()
+	j.add(e, how)
+	return nil
+}
+
+func (j *job) add(e Event, how timing) {
+	j.into.Events = append(j.into.Events, e)
+	j.into.Work += eventWork + valueWork*len(e.Values)
+	j.unordered = j.unordered || how != exactTime
+	if how == wrongClock {
+		j.into.WrongClocks++
+	}
+}
