@@ -1,14 +1,14 @@
-// Package aggregator packs events into chunks, and turns chunks back into
-// distinct readings and rollups. It makes no AWS call.
+// Package aggregator packs events into chunks and pages, and turns those back
+// into distinct readings and rollups. It makes no AWS call.
 //
-// A [Chunk] holds readings of one device in columns, and never changes. Nothing
-// is added up when writing, so it does no harm to store a reading in several
-// chunks: [Distinct] drops the repeats. However events are split, merged,
-// ordered or repeated among calls of [Aggregate], they read back the same.
+// A [Chunk] holds readings of one device in columns, and a [Page] those of many
+// quiet devices. Neither ever changes. Nothing is added up when writing, so it
+// does no harm to store a reading several times: [Distinct] drops the repeats.
+// However events are split, merged, ordered or repeated among calls of
+// [Aggregate], [Share] and [Fold.Merge], they read back the same.
 package aggregator
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -19,109 +19,105 @@ import (
 // MaxSlot is the longest slot for shedding.
 const MaxSlot = time.Second
 
-// Options adjust [Aggregate]. The zero value keeps every reading.
+// Options adjust [Aggregate] and [Share]. The zero value keeps every reading.
 type Options struct {
 	// Slot, if positive, keeps only each device's earliest reading in every
 	// slot of this length, counted from 1970. Over [MaxSlot] counts as MaxSlot.
 	Slot time.Duration
+	// Expires is when the readings' retention ends, in whole seconds. Zero for never.
+	Expires time.Time
 }
 
 // Aggregate packs events, which must pass [event.Event.Validate], into chunks
 // ordered by device and time. Apart from their Sources, the chunks depend only
 // on the set of events. Shed counts the distinct readings dropped, by device.
 func Aggregate(events []event.Event, o Options) (chunks []Chunk, shed map[string]int) {
-	devices := groupByDevice(events)
-	p := packer{encoder: encoders.Get().(*encoder), chunks: make([]Chunk, 0, len(devices))}
-	defer encoders.Put(p.encoder)
-	p.slot = min(max(o.Slot, 0), MaxSlot)
-	var rows []row
+	devices, shed := rowsByDevice(events, o)
+	p := newPacker(Long)
+	defer p.release()
 	for _, d := range devices {
-		var dropped int
-		rows, dropped = distinctRows(rows[:0], events, d.sources, p.slot)
-		if dropped > 0 {
+		p.pack(d.rows)
+	}
+	return p.chunks, shed
+}
+
+// rowsByDevice returns the rows to store for events, in order of device id.
+func rowsByDevice(events []event.Event, o Options) (devices []device, shed map[string]int) {
+	t := terms{slot: min(max(o.Slot, 0), MaxSlot), expires: unixOrZero(o.Expires)}
+	rows, sources := make([]row, len(events)), make([]int, len(events))
+	for i := range events {
+		e := &events[i]
+		sources[i] = i
+		rows[i] = row{Event: e, nanos: e.Time.UnixNano(), order: e.Order, terms: t, sources: sources[i : i+1 : i+1]}
+	}
+	devices = groupByDevice(rows)
+	for i := range devices {
+		d := &devices[i]
+		d.rows = dropRepeats(d.rows)
+		distinct := len(d.rows)
+		d.rows = thin(d.rows, t.slot)
+		if dropped := distinct - len(d.rows); dropped > 0 {
 			if shed == nil {
 				shed = map[string]int{}
 			}
 			shed[d.id] = dropped
 		}
-		p.pack(rows)
 	}
-	return p.chunks, shed
+	return devices, shed
 }
 
+// A device is the rows of one id.
 type device struct {
-	id      string
-	count   int
-	sources []int
+	id   string
+	rows []row
 }
 
-// groupByDevice returns the indexes of each device's events, in order of id.
-func groupByDevice(events []event.Event) []device {
-	var devices []device
-	index := make(map[string]int, min(len(events), 2048))
-	owners := make([]int, len(events))
-	for i := range events {
-		id := events[i].Device
-		n, ok := index[id]
-		if !ok {
-			n, index[id] = len(devices), len(devices)
-			devices = append(devices, device{id: id})
+// groupByDevice returns each device's rows in the order given, and the devices
+// in order of id.
+func groupByDevice(rows []row) []device {
+	var (
+		devices []device
+		counts  []int
+	)
+	index := make(map[string]int, min(len(rows), 2048))
+	owners := make([]int32, len(rows))
+	for i := range rows {
+		id := rows[i].Device
+		n, known := index[id]
+		if !known {
+			n = len(devices)
+			index[id] = n
+			devices, counts = append(devices, device{id: id}), append(counts, 0)
 		}
-		owners[i] = n
-		devices[n].count++
+		owners[i] = int32(n)
+		counts[n]++
 	}
-	free := make([]int, len(events))
-	for n := range devices {
-		devices[n].sources, free = free[:0], free[devices[n].count:]
+	free := make([]row, len(rows))
+	for n, count := range counts {
+		devices[n].rows, free = free[:0:count], free[count:]
 	}
 	for i, n := range owners {
-		devices[n].sources = append(devices[n].sources, i)
+		devices[n].rows = append(devices[n].rows, rows[i])
 	}
 	slices.SortFunc(devices, func(a, b device) int { return strings.Compare(a.id, b.id) })
 	return devices
 }
 
-// A row is a reading to store.
-type row struct {
-	*event.Event
-	nanos int64
-	// sources are the events that it stands for. Those of consecutive rows are
-	// adjacent in memory.
-	sources []int
-}
-
-// distinctRows sorts one device's sources, and appends a row for each reading
-// that is neither a repeat nor shed.
-func distinctRows(rows []row, events []event.Event, sources []int, slot time.Duration) (_ []row, shed int) {
-	nanos := func(i int) int64 { return events[i].Time.UnixNano() }
-	slices.SortFunc(sources, func(a, b int) int { return cmp.Compare(nanos(a), nanos(b)) })
-	var tied []candidate
-	for len(sources) > 0 {
-		now, n := nanos(sources[0]), 1
-		for n < len(sources) && nanos(sources[n]) == now {
-			n++
-		}
-		tied = tied[:0]
-		for _, i := range sources[:n] {
-			tied = append(tied, candidate{Event: &events[i], source: i})
-		}
-		sortInstant(tied)
-		for i, c := range tied {
-			sources[i] = c.source
-			repeat := i > 0 && c.identity == tied[i-1].identity
-			if !repeat && (len(rows) == 0 || !sameSlot(rows[len(rows)-1].nanos, now, slot)) {
-				rows = append(rows, row{c.Event, now, sources[i : i+1]})
-				continue
-			}
-			if !repeat {
-				shed++
-			}
-			last := &rows[len(rows)-1]
-			last.sources = last.sources[:len(last.sources)+1]
-		}
-		sources = sources[n:]
+// thin keeps the first of the sorted rows in each slot.
+func thin(rows []row, slot time.Duration) []row {
+	if slot == 0 {
+		return rows
 	}
-	return rows, shed
+	kept := rows[:1]
+	for _, r := range rows[1:] {
+		last := &kept[len(kept)-1]
+		if sameSlot(last.nanos, r.nanos, slot) {
+			last.sources = append(last.sources, r.sources...)
+		} else {
+			kept = append(kept, r)
+		}
+	}
+	return kept
 }
 
 func sameSlot(a, b int64, slot time.Duration) bool {

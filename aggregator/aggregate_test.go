@@ -62,11 +62,11 @@ func collect[T any](t testing.TB, items iter.Seq2[T, error]) (all []T) {
 // readBack spreads one device's chunks over shards, as a table would, and merges them.
 func readBack(t testing.TB, chunks []Chunk) []event.Event {
 	t.Helper()
-	var shards [4][]Chunk
+	var shards [5][]Chunk
 	for i, c := range chunks {
 		n := i % 3
-		if c.Long {
-			n = 3
+		if c.Kind != Short {
+			n = 2 + int(c.Kind)
 		}
 		shards[n] = append(shards[n], c)
 	}
@@ -184,7 +184,7 @@ func checkChunks(t testing.TB, events []event.Event, chunks []Chunk, o Options) 
 	var sources []int
 	for _, c := range chunks {
 		sources = append(sources, c.Sources...)
-		if c.Last.Sub(c.First) > c.maxSpan() || len(c.Data) > MaxChunkBytes && c.Count > 1 || len(c.Summary) > MaxSummaryBytes {
+		if c.Last.Sub(c.First) > c.Kind.Span() || len(c.Data) > MaxChunkBytes && c.Count > 1 || len(c.Summary) > MaxSummaryBytes {
 			t.Fatalf("a chunk of %d bytes from %v to %v is out of bounds", len(c.Data), c.First, c.Last)
 		}
 		for _, i := range c.Sources {
@@ -258,8 +258,8 @@ func TestShapesAndCosts(t *testing.T) {
 	} {
 		chunks, _ := Aggregate(tt.events, Options{})
 		checkChunks(t, tt.events, chunks, Options{})
-		if units(chunks) > tt.maxUnits || chunks[0].Long != tt.long {
-			t.Errorf("%s: %d write units in %d chunks, long %v", name, units(chunks), len(chunks), chunks[0].Long)
+		if units(chunks) > tt.maxUnits || (chunks[0].Kind == Long) != tt.long {
+			t.Errorf("%s: %d write units in %d chunks, kind %v", name, units(chunks), len(chunks), chunks[0].Kind)
 		}
 		if !slices.EqualFunc(readBack(t, chunks), tt.events, func(a, b event.Event) bool { return a.Time.Equal(b.Time) && slices.Equal(a.Values, b.Values) }) {
 			t.Errorf("%s did not read back", name)

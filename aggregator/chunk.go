@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strconv"
 	"time"
+
+	"github.com/hotshard/hotshard/event"
 )
 
 // The limits of a chunk.
@@ -15,6 +17,8 @@ const (
 	ShortSpan = 10 * time.Second
 	// LongSpan is the same for a long chunk.
 	LongSpan = time.Hour
+	// DaySpan is the same for a day chunk, and for the readings of a page.
+	DaySpan = 24 * time.Hour
 	// MaxChunkBytes bounds Data, unless it holds a single larger reading.
 	MaxChunkBytes = 32 << 10
 	// MaxDecodedBytes bounds Data after inflating.
@@ -23,14 +27,37 @@ const (
 	MaxSummaryBytes = 512
 )
 
-// ErrDamaged marks a chunk that [Aggregate] cannot have made.
-var ErrDamaged = errors.New("damaged chunk")
+// ErrDamaged marks a chunk or a page that this package cannot have made.
+var ErrDamaged = errors.New("damaged")
+
+// A Kind says how long a chunk may span.
+type Kind int
+
+// The kinds of chunk.
+const (
+	Short Kind = iota
+	Long
+	Day
+)
+
+// Span returns the most that a chunk's Last is after its First.
+func (k Kind) Span() time.Duration { return [...]time.Duration{ShortSpan, LongSpan, DaySpan}[k] }
+
+// shortestKind returns the first kind that holds span.
+func shortestKind(span time.Duration) Kind {
+	kind := Short
+	for kind < Day && span > kind.Span() {
+		kind++
+	}
+	return kind
+}
 
 // A Chunk is distinct readings of one device, to be stored as one item.
 type Chunk struct {
 	Device string
-	// Long says that the chunk may span [LongSpan], not only [ShortSpan].
-	Long bool
+	Kind   Kind
+	// Version is the oldest format version that can describe the chunk.
+	Version int
 	// First and Last are the times of the first and the last reading.
 	First, Last time.Time
 	// Hash is 16 URL-safe characters that depend on Device, Last and the columns.
@@ -44,20 +71,18 @@ type Chunk struct {
 	Summary string
 	// Slot is the slot with which readings were shed, or 0.
 	Slot time.Duration
+	// Expires is when its retention ends. Zero for never.
+	Expires time.Time
 	// Sources are the indexes of the events that are stored once this chunk is,
 	// repeats and shed ones included. Every event is in one chunk's Sources.
 	Sources []int
-}
 
-func (c Chunk) maxSpan() time.Duration {
-	if c.Long {
-		return LongSpan
-	}
-	return ShortSpan
+	// decoded stands in for Data in a chunk that was taken from a page.
+	decoded []event.Event
 }
 
 func (c Chunk) damaged(cause error) error {
-	return fmt.Errorf("%w of device %q at %s (%q): %w", ErrDamaged, c.Device, c.Last.UTC().Format(time.RFC3339Nano), c.Hash, cause)
+	return fmt.Errorf("%w chunk of device %q at %s (%q): %w", ErrDamaged, c.Device, c.Last.UTC().Format(time.RFC3339Nano), c.Hash, cause)
 }
 
 // appendHashPrefix appends what a chunk's hash covers before the columns.

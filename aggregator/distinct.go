@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/hotshard/hotshard/event"
@@ -13,7 +14,7 @@ import (
 // Distinct merges streams of one device's chunks into its distinct readings, in
 // the order of [Compare]. An error is the last thing yielded.
 //
-// Each stream holds chunks of one kind in order of Last, with First, Long and
+// Each stream holds chunks of one kind in order of Last, with First, Kind and
 // Slot set. Distinct reads one span ahead in each, and decodes a chunk only when
 // its first reading is due.
 //
@@ -45,7 +46,9 @@ func Distinct(streams ...iter.Seq2[Chunk, error]) iter.Seq2[event.Event, error] 
 				for ; i < len(tied) && tied[i].identity == first.identity; i++ {
 					keep = keep || !sameSlot(previous, now, tied[i].slot)
 				}
-				if keep && !yield(*first.Event, nil) {
+				reading := *first.Event
+				reading.Order = first.order
+				if keep && !yield(reading, nil) {
 					return
 				}
 			}
@@ -80,7 +83,7 @@ func (m *merger) nextInstant(tied []candidate) ([]candidate, error) {
 		if err := c.decode(); err != nil {
 			return nil, err
 		}
-		tied = append(tied, candidate{Event: &c.events[0], slot: c.chunk.Slot})
+		tied = append(tied, candidate{Event: &c.events[0], order: c.events[0].Order, slot: c.chunk.Slot})
 		if c.events = c.events[1:]; len(c.events) == 0 {
 			heap.Pop(&m.open)
 		} else {
@@ -103,12 +106,12 @@ func (m *merger) readAhead() error {
 		return err
 	case !ok:
 		m.streams = append(m.streams[:i], m.streams[i+1:]...)
-	case c.First.After(c.Last) || c.Last.Sub(c.First) > c.maxSpan():
+	case c.First.After(c.Last) || c.Last.Sub(c.First) > c.Kind.Span():
 		return c.damaged(errors.New("its span does not fit its kind"))
 	case c.First.UnixNano() < s.horizon:
 		return c.damaged(errors.New("it is out of order"))
 	default:
-		s.horizon = max(s.horizon, c.Last.Add(-c.maxSpan()).UnixNano())
+		s.horizon = max(s.horizon, c.Last.Add(-c.Kind.Span()).UnixNano())
 		heap.Push(&m.open, &cursor{nanos: c.First.UnixNano(), chunk: c})
 	}
 	m.horizon = math.MaxInt64
@@ -149,4 +152,18 @@ func (h *cursors) Pop() any {
 	c := (*h)[last]
 	(*h)[last], *h = nil, (*h)[:last]
 	return c
+}
+
+// Stream returns one device's chunks, of any kinds and in any order, as a stream
+// for [Distinct].
+func Stream(chunks []Chunk) iter.Seq2[Chunk, error] {
+	sorted := slices.SortedFunc(slices.Values(chunks), func(a, b Chunk) int { return a.Last.Compare(b.Last) })
+	return func(yield func(Chunk, error) bool) {
+		for _, c := range sorted {
+			c.Kind = Day // the kind that every chunk fits
+			if !yield(c, nil) {
+				return
+			}
+		}
+	}
 }

@@ -4,55 +4,26 @@ import (
 	"bytes"
 	"slices"
 	"strconv"
-	"strings"
-	"sync"
-	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/klauspost/compress/flate"
 
 	"github.com/hotshard/hotshard/event"
 )
 
-const (
-	// Columns under minDeflate bytes gain too little to pay for a Huffman table.
-	minDeflate   = 256
-	deflateLevel = 2
-)
+// Columns under minDeflate bytes gain too little to pay for a Huffman table.
+const minDeflate = 256
 
-// A column is the values of one name, and the rows that have one.
-type column struct {
-	name   string
-	rows   []int
-	values []string
-}
-
-// An encoder turns rows into a chunk, reusing its memory.
-type encoder struct {
-	slot     time.Duration
-	columns  []column
-	index    map[string]int
-	text     []byte
-	deflated bytes.Buffer
-	deflater *flate.Writer
-}
-
-var encoders = sync.Pool{New: func() any { return &encoder{index: map[string]int{}} }}
-
-func (e *encoder) encode(rows []row) Chunk {
+// encodeChunk returns the chunk of some of one device's readings.
+func (e *encoder) encodeChunk(rows []row) Chunk {
 	first, last := rows[0], rows[len(rows)-1]
-	sources := 0
-	for _, r := range rows {
-		sources += len(r.sources)
-	}
 	c := Chunk{
-		Device: first.Device, First: first.Time.UTC(), Last: last.Time.UTC(),
-		Count: len(rows), Slot: e.slot, Sources: first.sources[:sources:sources],
+		Device: first.Device, Kind: shortestKind(span(rows)), Version: 1, First: first.Time.UTC(), Last: last.Time.UTC(),
+		Count: len(rows), Slot: first.slot, Expires: timeOrZero(first.expires), Sources: sourcesOf(rows),
 	}
-	e.transpose(rows)
+	if c.Kind == Day || first.expires != 0 || slices.ContainsFunc(rows, func(r row) bool { return r.order > 0 }) {
+		c.Version = 2
+	}
 	e.text = appendHashPrefix(e.text[:0], c.Device, last.nanos)
 	prefix := len(e.text)
-	e.text = e.appendData(e.text, rows)
+	e.text = e.appendChunkData(e.text, rows)
 	c.Hash = digest(e.text)
 
 	data := e.text[prefix:]
@@ -70,103 +41,25 @@ func (e *encoder) encode(rows []row) Chunk {
 	return c
 }
 
-// transpose fills e.columns, in order of name.
-func (e *encoder) transpose(rows []row) {
-	e.columns = e.columns[:0]
-	for _, v := range rows[0].Values {
-		e.addColumn(v.Name)
-	}
-	for i, r := range rows {
-		for j, v := range r.Values {
-			if j >= len(e.columns) || e.columns[j].name != v.Name {
-				j = e.find(v.Name)
-			}
-			c := &e.columns[j]
-			c.rows, c.values = append(c.rows, i), append(c.values, v.JSON)
-		}
-	}
-	if len(e.index) > 0 {
-		clear(e.index)
-		slices.SortFunc(e.columns, func(a, b column) int { return strings.Compare(a.name, b.name) })
-	}
-}
-
-// find returns the column of a name. The index is built only when rows differ.
-func (e *encoder) find(name string) int {
-	for i := len(e.index); i < len(e.columns); i++ {
-		e.index[e.columns[i].name] = i
-	}
-	i, ok := e.index[name]
-	if !ok {
-		i, e.index[name] = len(e.columns), len(e.columns)
-		e.addColumn(name)
-	}
-	return i
-}
-
-func (e *encoder) addColumn(name string) {
-	e.columns = slices.Grow(e.columns, 1)[:len(e.columns)+1]
-	c := &e.columns[len(e.columns)-1]
-	*c = column{name, c.rows[:0], c.values[:0]}
-}
-
-// appendData appends the columns in the form that docs/format.md describes.
-func (e *encoder) appendData(b []byte, rows []row) []byte {
+// appendChunkData appends the columns in the form that docs/format.md describes.
+func (e *encoder) appendChunkData(b []byte, rows []row) []byte {
 	b = append(b, '{')
-	if e.slot > 0 { // here too, so that the hash covers it
-		b = append(strconv.AppendInt(append(b, `"slot":`...), int64(e.slot), 10), ',')
+	// The terms are here so that the hash covers them: the same readings under
+	// other terms are another item, and do not replace this one.
+	if slot := rows[0].slot; slot > 0 {
+		b = append(strconv.AppendInt(append(b, `"slot":`...), int64(slot), 10), ',')
+	}
+	if expires := rows[0].expires; expires != 0 {
+		b = append(strconv.AppendInt(append(b, `"expiry":`...), expires, 10), ',')
 	}
 	if len(rows) > 1 {
-		b = appendGaps(b, rows)
-	}
-	if slices.ContainsFunc(rows, func(r row) bool { return r.Origin != "" }) {
-		b = append(b, `"origins":[`...)
-		for _, r := range rows {
-			b = append(appendQuoted(b, r.Origin), ',')
+		e.gaps = e.gaps[:0]
+		for i := 1; i < len(rows); i++ {
+			e.gaps = append(e.gaps, rows[i].nanos-rows[i-1].nanos)
 		}
-		b = append(closeWith(b, ']'), ',')
+		b = appendTimes(b, e.gaps)
 	}
-	b = append(b, `"values":{`...)
-	for _, c := range e.columns {
-		b = append(appendColumn(append(appendQuoted(b, c.name), ':'), c, len(rows)), ',')
-	}
-	return append(closeWith(b, '}'), '}')
-}
-
-// appendGaps appends the times between rows, in the largest decimal unit.
-func appendGaps(b []byte, rows []row) []byte {
-	unit := int64(time.Second)
-	for _, r := range rows {
-		for (r.nanos-rows[0].nanos)%unit != 0 {
-			unit /= 10
-		}
-	}
-	b = append(strconv.AppendInt(append(b, `"unit":`...), unit, 10), `,"gaps":[`...)
-	for i, r := range rows[1:] {
-		b = append(strconv.AppendInt(b, (r.nanos-rows[i].nanos)/unit, 10), ',')
-	}
-	return append(closeWith(b, ']'), ',')
-}
-
-func appendColumn(b []byte, c column, rows int) []byte {
-	sparse := len(c.rows) < rows
-	if sparse {
-		b = append(b, `{"skips":[`...)
-		next := 0
-		for _, r := range c.rows {
-			b = append(strconv.AppendInt(b, int64(r-next), 10), ',')
-			next = r + 1
-		}
-		b = append(closeWith(b, ']'), `,"values":`...)
-	}
-	b = append(b, '[')
-	for _, v := range c.values {
-		b = append(append(b, v...), ',')
-	}
-	if b = closeWith(b, ']'); sparse {
-		b = append(b, '}')
-	}
-	return b
+	return e.appendRows(b, rows)
 }
 
 // appendSummary appends nothing if there is no number.
@@ -198,29 +91,4 @@ func appendSummary(b []byte, columns []column) []byte {
 		return b[:0]
 	}
 	return closeWith(b, '}')
-}
-
-func (e *encoder) deflate(data []byte) []byte {
-	e.deflated.Reset()
-	// The level is valid and the output is memory, so nothing here can fail.
-	if e.deflater == nil {
-		e.deflater, _ = flate.NewWriter(&e.deflated, deflateLevel)
-	}
-	e.deflater.Reset(&e.deflated)
-	_, _ = e.deflater.Write(data)
-	_ = e.deflater.Close()
-	return e.deflated.Bytes()
-}
-
-// closeWith ends a list whose elements were each followed by a comma.
-func closeWith(b []byte, bracket byte) []byte {
-	if b[len(b)-1] == ',' {
-		b = b[:len(b)-1]
-	}
-	return append(b, bracket)
-}
-
-func appendQuoted(b []byte, s string) []byte {
-	b, _ = jsontext.AppendQuote(b, s) // valid events hold valid UTF-8
-	return b
 }

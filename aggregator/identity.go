@@ -27,10 +27,9 @@ func Identity(e event.Event) string {
 	return digest(b)
 }
 
-// Compare orders readings by device, time and [Identity]. It returns 0 if they
-// are the same reading.
+// Compare orders readings by device, time, order and [Identity].
 func Compare(a, b event.Event) int {
-	if c := cmp.Or(strings.Compare(a.Device, b.Device), a.Time.Compare(b.Time)); c != 0 {
+	if c := cmp.Or(strings.Compare(a.Device, b.Device), a.Time.Compare(b.Time), cmp.Compare(a.Order, b.Order)); c != 0 {
 		return c
 	}
 	return strings.Compare(Identity(a), Identity(b))
@@ -77,12 +76,15 @@ func canonical(dec *jsontext.Decoder) string {
 type candidate struct {
 	*event.Event
 	identity string
-	source   int           // when writing: its index in the input
+	order    int
+	index    int           // when writing: its place among the rows
 	slot     time.Duration // when reading: the slot of its chunk
 }
 
-// sortInstant puts copies of one reading side by side. The first of them has
-// the spelling that sorts first, so the one returned does not depend on batching.
+// sortInstant puts readings in the order of [Compare], with the copies of each
+// side by side. So that nothing depends on batching, the first copy has the
+// spelling that sorts first, and all get the greatest order of any: a door that
+// opens, closes and opens again within one instant is open.
 func sortInstant(tied []candidate) {
 	if len(tied) < 2 {
 		return
@@ -100,4 +102,18 @@ func sortInstant(tied []candidate) {
 		}
 		return slices.CompareFunc(a.Values, b.Values, func(a, b event.Value) int { return strings.Compare(a.JSON, b.JSON) })
 	})
+	if !slices.ContainsFunc(tied, func(c candidate) bool { return c.order > 0 }) {
+		return
+	}
+	for _, copies := range runs(tied, func(a, b *candidate) bool { return a.identity == b.identity }) {
+		greatest := slices.MaxFunc(copies, byOrder).order
+		for i := range copies {
+			copies[i].order = greatest
+		}
+	}
+	slices.SortStableFunc(tied, byOrder)
+}
+
+func byOrder(a, b candidate) int {
+	return cmp.Compare(a.order, b.order)
 }

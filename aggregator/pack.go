@@ -18,20 +18,29 @@ const (
 // A packer decides where chunks begin and end.
 type packer struct {
 	*encoder
-	chunks []Chunk
+	longest Kind
+	chunks  []Chunk
 }
 
-// pack adds the chunks of one device's rows.
+// newPacker returns a packer of chunks up to some kind. The caller must release it.
+func newPacker(longest Kind) *packer {
+	return &packer{encoder: encoders.Get().(*encoder), longest: longest}
+}
+
+func (p *packer) release() { encoders.Put(p.encoder) }
+
+// pack adds the chunks of one device's readings, which are in order and have
+// the same terms.
 func (p *packer) pack(rows []row) {
 	for len(rows) > 0 {
 		n, runs, weight := 0, 0, 0
 		if span(rows) > ShortSpan {
-			n, runs, weight = sparsePrefix(rows)
+			n, runs, weight = sparsePrefix(rows, p.longest.Span())
 		}
 		switch {
 		case runs < 2:
 			n = within(rows, ShortSpan)
-			p.cut(rows[:n], false)
+			p.cut(rows[:n])
 		case weight > runs*denseAverage:
 			p.cutShort(rows[:n])
 		default:
@@ -41,13 +50,13 @@ func (p *packer) pack(rows []row) {
 	}
 }
 
-// sparsePrefix measures the leading rows that one long span could hold: how
+// sparsePrefix measures the leading rows that the longest span could hold: how
 // many, in how many short spans, and their weight.
-func sparsePrefix(rows []row) (n, runs, weight int) {
+func sparsePrefix(rows []row, longest time.Duration) (n, runs, weight int) {
 	for n < len(rows) {
 		end := n + within(rows[n:], ShortSpan)
 		fit, w := weigh(rows[n:end], densePeak)
-		if n+fit < end || w > densePeak || span(rows[:end]) > LongSpan {
+		if n+fit < end || w > densePeak || span(rows[:end]) > longest {
 			break
 		}
 		n, runs, weight = end, runs+1, weight+w
@@ -58,7 +67,7 @@ func sparsePrefix(rows []row) (n, runs, weight int) {
 // cutCheaper uses long chunks if they save a quarter of the write units.
 func (p *packer) cutCheaper(rows []row, runs int) {
 	start := len(p.chunks)
-	p.cut(rows, true)
+	p.cut(rows)
 	end := len(p.chunks)
 	long := units(p.chunks[start:])
 	if 4*long <= 3*runs { // a short chunk costs at least one
@@ -75,21 +84,20 @@ func (p *packer) cutCheaper(rows []row, runs int) {
 func (p *packer) cutShort(rows []row) {
 	for len(rows) > 0 {
 		n := within(rows, ShortSpan)
-		p.cut(rows[:n], false)
+		p.cut(rows[:n])
 		rows = rows[n:]
 	}
 }
 
 // cut adds rows as chunks of bounded size. How well one chunk deflates sets how
 // much the next takes, so that few are encoded twice.
-func (p *packer) cut(rows []row, long bool) {
+func (p *packer) cut(rows []row) {
 	budget := MaxChunkBytes
 	for len(rows) > 0 {
 		n, weight := weigh(rows, budget)
-		c := p.encode(rows[:n])
+		c := p.encodeChunk(rows[:n])
 		budget = int(min(int64(weight)*(MaxChunkBytes*9/10)/int64(len(c.Data)), maxWeight))
 		if len(c.Data) <= MaxChunkBytes || n == 1 {
-			c.Long = long
 			p.chunks, rows = append(p.chunks, c), rows[n:]
 		}
 	}
@@ -98,8 +106,12 @@ func (p *packer) cut(rows []row, long bool) {
 // weigh returns how many rows fit a budget, at least one, and about how many
 // bytes they take as columns.
 func weigh(rows []row, budget int) (n, weight int) {
-	for i, r := range rows {
+	for i := range rows {
+		r := &rows[i]
 		w := 8 + len(r.Origin)
+		if i > 0 && r.Device != rows[i-1].Device { // in a page
+			w += len(r.Device)
+		}
 		for j, v := range r.Values {
 			w += len(v.JSON) + 1
 			if i == 0 || j >= len(rows[i-1].Values) || rows[i-1].Values[j].Name != v.Name {
@@ -127,7 +139,14 @@ func span(rows []row) time.Duration { return time.Duration(rows[len(rows)-1].nan
 
 func units(chunks []Chunk) (n int) {
 	for _, c := range chunks {
-		n += (itemOverhead + len(c.Device) + len(c.Data) + len(c.Summary) + writeUnit - 1) / writeUnit
+		n += c.WriteUnits()
 	}
 	return n
 }
+
+// WriteUnits returns about how many write units the chunk takes as an item.
+func (c Chunk) WriteUnits() int {
+	return unitsOf(itemOverhead + len(c.Device) + len(c.Data) + len(c.Summary))
+}
+
+func unitsOf(bytes int) int { return (bytes + writeUnit - 1) / writeUnit }

@@ -172,7 +172,7 @@ func TestStackOnLoopback(t *testing.T) {
 					t.Errorf("%s is %v, which cannot be known", unknown, value)
 				}
 			}
-			if left := sb.DynamoDB.Usage(d.Tables[stack.TelemetryTable].Name).Items; left != 0 {
+			if left := sb.DynamoDB.Usage(d.Tables[stack.TelemetryTable].Name).Items; left > 1 { // the control item stays
 				t.Errorf("%d items are left", left)
 			}
 		})

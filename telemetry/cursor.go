@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -10,26 +11,42 @@ import (
 	"github.com/hotshard/hotshard/event"
 )
 
-// A Cursor is a place in a device's readings: an instant and an identity. It
-// stays valid whatever is written later. It is safe in a URL.
+// A Cursor is a place in a device's readings: an instant, and an order and an
+// identity within it. It stays valid whatever is written or folded later. It is
+// safe in a URL.
 type Cursor string
 
 // After returns the cursor from which a [Range] goes on just after e.
-func After(e event.Event) Cursor { return cursorAt(e.Time, aggregator.Identity(e)) }
+func After(e event.Event) Cursor {
+	c := At(e.Time) + Cursor(aggregator.Identity(e))
+	if e.Order > 0 {
+		c += Cursor("." + strconv.Itoa(e.Order))
+	}
+	return c
+}
 
 // At returns the cursor from which a [Range] goes on with the first reading at
 // or after t, such as the start of the next rollup.
-func At(t time.Time) Cursor { return cursorAt(t, "") }
+func At(t time.Time) Cursor { return Cursor(strconv.FormatInt(nanos(t), 10) + ".") }
 
-func cursorAt(t time.Time, identity string) Cursor {
-	return Cursor(strconv.FormatInt(nanos(t), 10) + "." + identity)
+// A place is where a reading comes within its instant. The zero place is before all.
+type place struct {
+	order    int
+	identity string
 }
 
-func (c Cursor) parse() (at int64, identity string, err error) {
-	digits, identity, found := strings.Cut(string(c), ".")
-	n, err := strconv.ParseUint(digits, 10, 63)
-	if !found || err != nil {
-		return 0, "", fmt.Errorf("%w: the cursor %.80q did not come from an earlier page", ErrInvalid, string(c))
+// reaches reports whether e comes at or before p.
+func (p place) reaches(e event.Event) bool {
+	return p.identity != "" && cmp.Or(cmp.Compare(e.Order, p.order), strings.Compare(aggregator.Identity(e), p.identity)) <= 0
+}
+
+func (c Cursor) parse() (at int64, after place, err error) {
+	digits, rest, found := strings.Cut(string(c), ".")
+	identity, order, _ := strings.Cut(rest, ".")
+	n, timeErr := strconv.ParseUint(digits, 10, 63)
+	rank, orderErr := strconv.ParseUint(cmp.Or(order, "0"), 10, 63)
+	if !found || timeErr != nil || orderErr != nil {
+		return 0, place{}, fmt.Errorf("%w: the cursor %.80q did not come from an earlier page", ErrInvalid, string(c))
 	}
-	return int64(n), identity, nil
+	return int64(n), place{int(rank), identity}, nil
 }

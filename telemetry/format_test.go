@@ -46,7 +46,7 @@ func TestADamagedOrNewerItemIsNamedAndNeverAGap(t *testing.T) {
 		return strings.Replace(item, old, replacement, 1)
 	}
 	for i, c := range []struct{ items, want string }{
-		{changed(`"v":{"N":"1"}`, `"v":{"N":"2"}`), "upgrade"},
+		{changed(`"v":{"N":"1"}`, `"v":{"N":"3"}`), "upgrade"},
 		{changed(`"v":`, `"w":`), hash},
 		{changed(`"data":`, `"dada":`), hash},
 		{changed(`"data":{"S"`, `"zip":{"B":"AAAA"},"x":{"S"`), hash},

@@ -16,6 +16,7 @@ import (
 	"github.com/hotshard/hotshard/sandbox/dynamo"
 	"github.com/hotshard/hotshard/sandbox/model"
 	"github.com/hotshard/hotshard/sandbox/sandboxtest"
+	"github.com/hotshard/hotshard/shardkey"
 	"github.com/hotshard/hotshard/telemetry"
 	"github.com/hotshard/hotshard/writer"
 )
@@ -46,6 +47,17 @@ func start(t testing.TB, tables sandboxtest.Tables, cfg telemetry.Config) proces
 func inVirtualTime(t *testing.T, cfg dynamo.Config, test func(*testing.T, *sandboxtest.Env)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) { test(t, sandboxtest.New(t, model.Config{Seed: 1, DynamoDB: cfg})) })
+}
+
+// onStorage runs a test on the tables of [sandboxtest.Storage], in virtual time if it can.
+func onStorage(t *testing.T, test func(*testing.T, sandboxtest.Tables)) {
+	t.Helper()
+	run := func(t *testing.T) { test(t, sandboxtest.Storage(t)) }
+	if sandboxtest.External() {
+		run(t)
+	} else {
+		synctest.Test(t, run)
+	}
 }
 
 func (p process) write(events ...event.Event) telemetry.Result {
@@ -79,10 +91,12 @@ func (p process) holds(device string, want []event.Event) {
 	}
 }
 
-// partitions returns the table's partition keys.
+// partitions returns the table's partition keys, but for that of the control items.
 func (p process) partitions() (keys []string) {
 	for _, item := range collect(p.t, p.table.Keys(p.t.Context())) {
-		keys = append(keys, item.Key.Partition)
+		if item.Key.Partition != shardkey.Control {
+			keys = append(keys, item.Key.Partition)
+		}
 	}
 	slices.Sort(keys)
 	return slices.Compact(keys)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,7 +16,9 @@ import (
 
 // The stored form of a chunk; docs/format.md describes it.
 const (
-	version = 1
+	// version is the newest format, and pagesVersion the first with pages.
+	version      = 2
+	pagesVersion = 2
 
 	attrText     = "data"
 	attrDeflated = "zip"
@@ -26,30 +29,30 @@ const (
 	timeDigits = 19 // of an int64, so that keys sort by time
 )
 
-// A kind begins a chunk's sort key.
-type kind string
+// kindPrefixes begin the sort keys of each kind of chunk.
+var kindPrefixes = [...]string{aggregator.Short: "s#", aggregator.Long: "l#", aggregator.Day: "d#"}
 
-const (
-	short kind = "s#"
-	long  kind = "l#"
-)
-
-func (k kind) span() time.Duration {
-	if k == long {
-		return aggregator.LongSpan
-	}
-	return aggregator.ShortSpan
+// padded spells n so that keys sort by it.
+func padded(n int64) string {
+	digits := strconv.FormatInt(n, 10)
+	return strings.Repeat("0", timeDigits-len(digits)) + digits
 }
 
-// key is the start of the sort key of chunks whose last reading is at nanos.
-func (k kind) key(nanos int64) string {
-	digits := strconv.FormatInt(nanos, 10)
-	return string(k) + strings.Repeat("0", timeDigits-len(digits)) + digits + "#"
+// sortKey is the start of the sort key of chunks whose last reading is at nanos.
+func sortKey(kind aggregator.Kind, nanos int64) string {
+	return kindPrefixes[kind] + padded(nanos) + "#"
 }
 
-// between selects the chunks of one shard whose last reading is from from to to.
-func (k kind) between(device string, shard int, from, to int64) writer.Range {
-	return writer.Range{Partition: shardkey.Format(device, shard), From: k.key(from), To: k.key(to) + "~"}
+// between selects the source's chunks whose last reading is from from to to.
+func (s source) between(device string, from, to int64) writer.Range {
+	return writer.Range{Partition: shardkey.Format(device, s.shard), From: sortKey(s.kind, from), To: sortKey(s.kind, to) + "~"}
+}
+
+// everyKind selects all chunks of one shard.
+func everyKind(device string, shard int) writer.Range {
+	r := source{aggregator.Short, shard}.between(device, 0, math.MaxInt64)
+	r.From = kindPrefixes[aggregator.Day] // the first in the alphabet
+	return r
 }
 
 // nanos returns t as a sort key holds it, pulled in to the nearest end if outside.
@@ -63,28 +66,25 @@ func nanos(t time.Time) int64 {
 	return t.UnixNano()
 }
 
-func isChunkKey(key string) bool {
-	return strings.HasPrefix(key, string(short)) || strings.HasPrefix(key, string(long))
+// parseChunkKey reports false for the key of any other item, also the user's own.
+func parseChunkKey(key writer.Key) (device string, from source, ok bool) {
+	device, shard, sharded := shardkey.Parse(key.Partition)
+	kind := slices.IndexFunc(kindPrefixes[:], func(prefix string) bool { return strings.HasPrefix(key.Sort, prefix) })
+	return device, source{aggregator.Kind(kind), shard}, sharded && device != everyDevice && kind >= 0
 }
 
-func parseSortKey(key string) (k kind, last time.Time, hash string, ok bool) {
+func parseSortKey(key string) (kind aggregator.Kind, last time.Time, hash string, ok bool) {
 	parts := strings.SplitN(key, "#", 3)
 	if len(parts) != 3 || len(parts[1]) != timeDigits {
-		return "", time.Time{}, "", false
+		return 0, time.Time{}, "", false
 	}
-	k = kind(parts[0] + "#")
+	index := slices.Index(kindPrefixes[:], parts[0]+"#")
 	n, err := strconv.ParseUint(parts[1], 10, 63)
-	return k, time.Unix(0, int64(n)).UTC(), parts[2], err == nil && (k == short || k == long)
+	return aggregator.Kind(index), time.Unix(0, int64(n)).UTC(), parts[2], err == nil && index >= 0
 }
 
-var versionValue = writer.Int(version)
-
-func encodeChunk(c *aggregator.Chunk, shard int, expires time.Time) writer.Item {
-	k := short
-	if c.Long {
-		k = long
-	}
-	attrs := writer.Attrs{writer.VersionAttr: versionValue}
+func encodeChunk(c *aggregator.Chunk, shard int) writer.Item {
+	attrs := writer.Attrs{writer.VersionAttr: writer.Int(int64(c.Version))}
 	if c.Deflated {
 		attrs[attrDeflated] = writer.Bytes(c.Data)
 	} else {
@@ -100,8 +100,8 @@ func encodeChunk(c *aggregator.Chunk, shard int, expires time.Time) writer.Item 
 		attrs[attrSlot] = writer.Int(int64(c.Slot))
 	}
 	return writer.Item{
-		Key:     writer.Key{Partition: shardkey.Format(c.Device, shard), Sort: k.key(nanos(c.Last)) + c.Hash},
-		Expires: expires,
+		Key:     writer.Key{Partition: shardkey.Format(c.Device, shard), Sort: sortKey(c.Kind, nanos(c.Last)) + c.Hash},
+		Expires: c.Expires,
 		Attrs:   attrs,
 	}
 }
@@ -118,8 +118,8 @@ func (s *Store) decodeChunk(device string, item writer.Item) (aggregator.Chunk, 
 }
 
 func chunkOf(device string, item writer.Item) (aggregator.Chunk, error) {
-	k, last, hash, ok := parseSortKey(item.Key.Sort)
-	c := aggregator.Chunk{Device: device, Long: k == long, Last: last, Hash: hash}
+	kind, last, hash, ok := parseSortKey(item.Key.Sort)
+	c := aggregator.Chunk{Device: device, Kind: kind, Last: last, Hash: hash, Expires: item.Expires}
 	if !ok {
 		return c, errors.New("its sort key is not a kind, a time and a hash")
 	}
@@ -130,7 +130,7 @@ func chunkOf(device string, item writer.Item) (aggregator.Chunk, error) {
 		}
 		c.Data = []byte(text)
 	}
-	span, err := duration(item, attrSpan, k.span())
+	span, err := duration(item, attrSpan, kind.Span())
 	if err != nil {
 		return c, err
 	}

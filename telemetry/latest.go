@@ -1,11 +1,13 @@
 package telemetry
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -13,24 +15,26 @@ import (
 	"github.com/hotshard/hotshard/event"
 )
 
+// How much of a node's newest pages one request fetches.
+const (
+	// Writers' pages are small, and the device is in few of them.
+	firstPolledPages = 8
+	// Folds' pages are larger, and the device is in most.
+	firstDeepPages  = 1
+	laterPagesBytes = 40 << 10
+)
+
 // Latest returns the reading that [Store.Query] would give last, or
-// [ErrNotFound]. It reads only the end of each shard.
+// [ErrNotFound]. It reads only the end of each shard, and the shared pages back
+// to the device's newest reading.
 func (s *Store) Latest(ctx context.Context, device string) (event.Event, error) {
-	newest, err := s.newestChunks(ctx, device)
-	if err != nil {
+	search := &latestSearch{store: s, ctx: ctx, device: device}
+	err := s.open(ctx, device, search)
+	if err := cmp.Or(err, search.sources.Wait()); err != nil {
 		return event.Event{}, err
 	}
-	if len(newest) == 0 {
-		return event.Event{}, fmt.Errorf("%w for device %q", ErrNotFound, device)
-	}
-	readings := aggregator.Distinct(func(yield func(aggregator.Chunk, error) bool) {
-		for _, c := range newest {
-			c.Long = true // a stream is of one kind, and any chunk fits the longer
-			if !yield(c, nil) {
-				return
-			}
-		}
-	})
+	newest := search.newest
+	readings := aggregator.Distinct(aggregator.Stream(newest))
 	if slices.ContainsFunc(newest, func(c aggregator.Chunk) bool { return c.Slot > 0 }) {
 		// An older chunk may hold an earlier reading of the same slot, which wins.
 		readings = s.Query(ctx, device, Range{From: newest[0].Last.Add(-aggregator.MaxSlot)})
@@ -42,54 +46,109 @@ func (s *Store) Latest(ctx context.Context, device string) (event.Event, error) 
 		}
 		latest = e
 	}
-	if latest.Device == "" { // deleted or expired between the two reads
+	if latest.Device == "" {
 		return latest, fmt.Errorf("%w for device %q", ErrNotFound, device)
 	}
 	return latest, nil
 }
 
-// newestChunks returns every chunk that ends at device's newest instant. There
+// A latestSearch finds every chunk that ends at a device's newest instant. There
 // can be several, with different readings at that instant.
-func (s *Store) newestChunks(ctx context.Context, device string) ([]aggregator.Chunk, error) {
-	var (
-		mu     sync.Mutex
-		newest []aggregator.Chunk
-	)
-	// keep reports whether an older chunk of the same source could still tie.
-	keep := func(c aggregator.Chunk) bool {
-		mu.Lock()
-		defer mu.Unlock()
+type latestSearch struct {
+	store   *Store
+	ctx     context.Context
+	device  string
+	sources errgroup.Group
+
+	mu     sync.Mutex
+	newest []aggregator.Chunk
+}
+
+// tooOld reports whether what ends at last cannot hold the newest instant.
+func (l *latestSearch) tooOld(last time.Time) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.newest) > 0 && last.Before(l.newest[0].Last)
+}
+
+func (l *latestSearch) consider(chunks ...aggregator.Chunk) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, c := range chunks {
 		switch {
-		case len(newest) == 0 || c.Last.After(newest[0].Last):
-			newest = []aggregator.Chunk{c}
-		case c.Last.Equal(newest[0].Last):
-			newest = append(newest, c)
-		default:
-			return false
+		case len(l.newest) == 0 || c.Last.After(l.newest[0].Last):
+			l.newest = []aggregator.Chunk{c}
+		case c.Last.Equal(l.newest[0].Last):
+			l.newest = append(l.newest, c)
 		}
-		return true
 	}
-	var readers errgroup.Group
-	err := s.eachSource(ctx, device, func(from source, _ int) {
-		r := from.kind.between(device, from.shard, 0, math.MaxInt64)
-		r.Descending, r.FirstPage = true, 2 // the second item shows that the first has no tie
-		readers.Go(func() error {
-			for item, err := range s.read.Query(ctx, r) {
-				if err != nil {
-					return err
-				}
-				if expired(item) {
-					continue
-				}
-				if c, err := s.decodeChunk(device, item); err != nil || !keep(c) {
-					return err
-				}
+}
+
+// restart keeps what has been found, since a second search can only add to it.
+func (l *latestSearch) restart() {}
+
+func (l *latestSearch) start(from source, _ int) {
+	r := from.between(l.device, 0, math.MaxInt64)
+	r.Descending, r.FirstPage = true, 2 // the second item shows that the first has no tie
+	l.sources.Go(func() error {
+		for item, err := range l.store.read.Query(l.ctx, r) {
+			if err != nil {
+				return err
 			}
-			return nil
-		})
+			if expired(item) {
+				continue
+			}
+			c, err := l.store.decodeChunk(l.device, item)
+			if err != nil || l.tooOld(c.Last) {
+				return err
+			}
+			l.consider(c)
+		}
+		return nil
 	})
-	if failed := readers.Wait(); err == nil {
-		err = failed
+}
+
+// readNodes fetches the newest pages of all nodes at once. A node is read further
+// back only after those above it, since what they hold usually makes that needless.
+func (l *latestSearch) readNodes(nodes []aggregator.Node) error {
+	var group errgroup.Group
+	above := make(chan struct{})
+	close(above)
+	for _, node := range nodes {
+		wait, done := above, make(chan struct{})
+		group.Go(func() error {
+			err := l.readNode(node, wait)
+			<-wait
+			close(done)
+			return err
+		})
+		above = done
 	}
-	return newest, err
+	return group.Wait()
+}
+
+func (l *latestSearch) readNode(node aggregator.Node, above <-chan struct{}) error {
+	r := wholeSection(node, pageSection)
+	r.Descending, r.FirstPage, r.PageBytes = true, firstDeepPages, laterPagesBytes
+	if node.Depth() <= polledDepth {
+		r.FirstPage = firstPolledPages
+	}
+	for items, err := range l.store.read.Pages(l.ctx, r) {
+		if err != nil {
+			return err
+		}
+		<-above
+		for _, item := range items {
+			p := l.store.decodePage(item)
+			if p.damage == nil && l.tooOld(p.Last) {
+				return nil
+			}
+			chunks, err := l.store.chunksIn(p, l.device)
+			if err != nil {
+				return err
+			}
+			l.consider(chunks...)
+		}
+	}
+	return nil
 }

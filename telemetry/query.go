@@ -40,8 +40,8 @@ type Range struct {
 
 // bounds is a Range as the reader applies it.
 type bounds struct {
-	from, to int64  // inclusive
-	after    string // the identity up to which readings at from are skipped
+	from, to int64 // inclusive
+	after    place // the place up to which readings at from are skipped
 }
 
 func (r Range) bounds() (bounds, error) {
@@ -56,12 +56,12 @@ func (r Range) bounds() (bounds, error) {
 		b.to = nanos(r.To) - 1
 	}
 	if r.Cursor != "" {
-		at, identity, err := r.Cursor.parse()
+		at, after, err := r.Cursor.parse()
 		if err != nil {
 			return b, err
 		}
 		if at >= b.from {
-			b.from, b.after = at, identity
+			b.from, b.after = at, after
 		}
 	}
 	return b, nil
@@ -106,9 +106,9 @@ func (s *Store) readings(ctx context.Context, device string, r Range) iter.Seq2[
 			yield(event.Event{}, err)
 			return
 		}
-		q := s.newQuery(ctx, device, b)
+		q := s.newQuery(ctx, device, b, r.Limit)
 		defer q.close()
-		if err := s.eachSource(ctx, device, func(from source, width int) { q.read(from, pagingFor(r.Limit, width)) }); err != nil {
+		if err := s.open(ctx, device, q); err != nil {
 			yield(event.Event{}, err)
 			return
 		}
@@ -118,14 +118,14 @@ func (s *Store) readings(ctx context.Context, device string, r Range) iter.Seq2[
 
 // paging says how much of a source is fetched ahead of need.
 type paging struct {
-	first    int  // items in the first page
-	bytes    int  // about the most in a later one
-	hesitant bool // the second page waits until the first has proved too little
+	first int  // items in the first page
+	bytes int  // about the most in a later one
+	lazy  bool // the second page waits until the first has proved too little
 }
 
 // pagingFor suits a query with a limit, or none, on a device of some width.
 func pagingFor(limit, width int) paging {
-	p := paging{first: largePage, bytes: readAhead / width, hesitant: limit > 0}
+	p := paging{first: largePage, bytes: readAhead / width, lazy: limit > 0}
 	switch {
 	case limit > smallPage && width == 1:
 		p.first = quietPage
@@ -140,30 +140,73 @@ type query struct {
 	bounds
 	store   *Store
 	device  string
+	limit   int
 	streams []iter.Seq2[aggregator.Chunk, error]
 
+	mu sync.Mutex
+	// shared is the device's readings in pages.
+	shared []aggregator.Chunk
+
+	parent  context.Context
 	ctx     context.Context
 	cancel  context.CancelFunc
 	readers sync.WaitGroup
 }
 
 // newQuery returns a query with no sources yet. The caller must close it.
-func (s *Store) newQuery(ctx context.Context, device string, b bounds) *query {
-	q := &query{bounds: b, store: s, device: device}
+func (s *Store) newQuery(ctx context.Context, device string, b bounds, limit int) *query {
+	q := &query{bounds: b, store: s, device: device, limit: limit, parent: ctx}
 	q.ctx, q.cancel = context.WithCancel(ctx)
 	return q
 }
 
+// filedBetween returns the times under which items of some span are filed that
+// the range needs. An item is filed under its last reading, so one that reaches
+// into the range can be up to a span past it. Whether a reading was shed depends
+// on those before it in its slot.
+func (b bounds) filedBetween(span time.Duration) (from, to int64) {
+	return max(b.from-int64(aggregator.MaxSlot), 0), min(b.to, math.MaxInt64-int64(span)) + int64(span)
+}
+
+func (q *query) start(from source, width int) { q.read(from, pagingFor(q.limit, width)) }
+
 // read starts reading a source.
 func (q *query) read(from source, p paging) {
-	// A chunk is filed under its last reading, so one that reaches into the
-	// range can be up to a span past it. Whether a reading was shed depends
-	// on those before it in its slot.
-	span := int64(from.kind.span())
-	r := from.kind.between(q.device, from.shard, max(q.from-int64(aggregator.MaxSlot), 0), min(q.to, math.MaxInt64-span)+span)
-	if r.FirstPage, r.PageBytes = p.first, p.bytes; r.From <= r.To {
-		q.streams = append(q.streams, q.stream(r, p.hesitant))
+	first, last := q.filedBetween(from.kind.Span())
+	if first > last {
+		return
 	}
+	r := from.between(q.device, first, last)
+	r.FirstPage, r.PageBytes = p.first, p.bytes
+	q.streams = append(q.streams, q.stream(r, p.lazy))
+}
+
+func (q *query) readNodes(nodes []aggregator.Node) error {
+	first, last := q.filedBetween(aggregator.DaySpan)
+	if first > last {
+		return nil
+	}
+	return inParallel(nodes, len(nodes), func(node aggregator.Node) error {
+		for p, err := range q.store.pages(q.ctx, nodeRange(node, pageSection, first, last)) {
+			if err != nil {
+				return err
+			}
+			chunks, err := q.store.chunksIn(p, q.device)
+			if err != nil {
+				return err
+			}
+			q.mu.Lock()
+			q.shared = append(q.shared, chunks...)
+			q.mu.Unlock()
+		}
+		return nil
+	})
+}
+
+func (q *query) restart() {
+	q.close()
+	q.streams, q.shared = nil, nil
+	q.ctx, q.cancel = context.WithCancel(q.parent)
 }
 
 func (q *query) close() {
@@ -173,7 +216,7 @@ func (q *query) close() {
 
 // each yields the readings, or some of them and an error.
 func (q *query) each(yield func(event.Event, error) bool) {
-	for e, err := range aggregator.Distinct(q.streams...) {
+	for e, err := range aggregator.Distinct(append(q.streams, aggregator.Stream(q.shared))...) {
 		if err != nil {
 			yield(event.Event{}, err)
 			return
@@ -182,7 +225,7 @@ func (q *query) each(yield func(event.Event, error) bool) {
 		if at > q.to {
 			break
 		}
-		if at < q.from || at == q.from && q.after != "" && aggregator.Identity(e) <= q.after {
+		if at < q.from || at == q.from && q.after.reaches(e) {
 			continue
 		}
 		if !yield(e, nil) {
@@ -192,7 +235,7 @@ func (q *query) each(yield func(event.Event, error) bool) {
 }
 
 // stream reads r in a goroutine that stays one page ahead of the consumer.
-func (q *query) stream(r writer.Range, hesitant bool) iter.Seq2[aggregator.Chunk, error] {
+func (q *query) stream(r writer.Range, lazy bool) iter.Seq2[aggregator.Chunk, error] {
 	pages := make(chan []aggregator.Chunk)
 	var failure error // set before pages is closed
 	q.readers.Go(func() {
@@ -208,13 +251,13 @@ func (q *query) stream(r writer.Range, hesitant bool) iter.Seq2[aggregator.Chunk
 		for items, err := range q.store.read.Pages(q.ctx, r) {
 			var chunks []aggregator.Chunk
 			if failure = err; err == nil {
-				chunks, failure = q.store.decodePage(q.device, items)
+				chunks, failure = q.store.decodeChunks(q.device, items)
 			}
-			// An empty page is taken only once the one before it is used up.
-			if failure != nil || !send(chunks) || hesitant && !send(nil) {
+			// The consumer takes the empty page only when it has used up the one before.
+			if failure != nil || !send(chunks) || lazy && !send(nil) {
 				return
 			}
-			hesitant = false
+			lazy = false
 		}
 	})
 	return func(yield func(aggregator.Chunk, error) bool) {
@@ -231,7 +274,7 @@ func (q *query) stream(r writer.Range, hesitant bool) iter.Seq2[aggregator.Chunk
 	}
 }
 
-func (s *Store) decodePage(device string, items []writer.Item) ([]aggregator.Chunk, error) {
+func (s *Store) decodeChunks(device string, items []writer.Item) ([]aggregator.Chunk, error) {
 	chunks := make([]aggregator.Chunk, 0, len(items))
 	for _, item := range items {
 		if expired(item) {

@@ -27,13 +27,10 @@ func TestTheWholeAnswerOrAnError(t *testing.T) {
 
 		for _, failing := range []string{"d#0", "d#3", "#shards"} {
 			env.DynamoDB.SetFaults(dynamo.Faults{ThrottleKey: func(_, pk string, _ bool) bool { return pk == failing }})
+			time.Sleep(time.Second) // the table's own entry is remembered for a moment
 			_, latest := p.Latest(t.Context(), "d")
 			errs := []error{latest, lastError(p.Query(t.Context(), "d", telemetry.Range{})), lastError(p.Rollups(t.Context(), "d", telemetry.Range{}, time.Hour))}
-			if failing == "#shards" { // an export finds the shards by its scan
-				same(t, collect(t, p.Export(t.Context())), events)
-			} else {
-				errs = append(errs, lastError(p.Export(t.Context())))
-			}
+			errs = append(errs, lastError(p.Export(t.Context())))
 			for _, err := range errs {
 				if !errors.Is(err, writer.ErrThrottled) {
 					t.Errorf("with %s failing: %v", failing, err)

@@ -18,69 +18,71 @@ import (
 // These tests also run against another endpoint; see sandboxtest.Storage.
 
 func TestStorageAnyRegroupingReadsBackTheSame(t *testing.T) {
-	tables := sandboxtest.Storage(t)
-	seeds := uint64(60)
-	if sandboxtest.External() {
-		seeds = 4
-	}
-	for seed := range seeds {
-		random := rand.New(rand.NewPCG(seed, 2))
-		device := fmt.Sprint("d", seed)
-		// Gaps of nothing, and around the spans of short and of long chunks.
-		gaps := []time.Duration{0, 1, 50 * time.Millisecond, time.Second, 10 * time.Second, 10*time.Second + 1, 25 * time.Minute, time.Hour}
-		var want []event.Event
-		for i, at := 0, time.Duration(0); i < 1+int(seed); i++ {
-			at += gaps[random.IntN(1+int(seed)%len(gaps))]
-			want = append(want, reading(device, at, i))
+	onStorage(t, func(t *testing.T, tables sandboxtest.Tables) {
+		seeds := uint64(60)
+		if sandboxtest.External() {
+			seeds = 4
 		}
-		sent := slices.Clone(want)
-		for range random.IntN(2 * len(want)) {
-			sent = append(sent, want[random.IntN(len(want))])
-		}
-		random.Shuffle(len(sent), func(i, j int) { sent[i], sent[j] = sent[j], sent[i] })
-		cfg := telemetry.Config{Schema: writer.Schema{Prefix: fmt.Sprint(seed, "/")}}
-		for len(sent) > 0 {
-			n := 1 + random.IntN(len(sent))
-			cfg.MinShards = 1 + random.IntN(3)
-			start(t, tables, cfg).write(sent[:n]...)
-			sent = sent[n:]
-		}
-
-		reader := start(t, tables, telemetry.Config{Schema: cfg.Schema})
-		reader.holds(device, want)
-		from, to := want[random.IntN(len(want))].Time, want[random.IntN(len(want))].Time
-		if to.Before(from) {
-			from, to = to, from
-		}
-		inside := slices.DeleteFunc(slices.Clone(want), func(e event.Event) bool { return e.Time.Before(from) || !e.Time.Before(to) })
-		same(t, reader.query(device, telemetry.Range{From: from, To: to}), inside)
-
-		var paged []event.Event
-		for r := (telemetry.Range{Limit: 1 + random.IntN(9)}); ; {
-			page := reader.query(device, r)
-			if paged = append(paged, page...); len(page) < r.Limit {
-				break
+		for seed := range seeds {
+			random := rand.New(rand.NewPCG(seed, 2))
+			device := fmt.Sprint("d", seed)
+			// Gaps of nothing, and around the spans of short and of long chunks.
+			gaps := []time.Duration{0, 1, 50 * time.Millisecond, time.Second, 10 * time.Second, 10*time.Second + 1, 25 * time.Minute, time.Hour}
+			var want []event.Event
+			for i, at := 0, time.Duration(0); i < 1+int(seed); i++ {
+				at += gaps[random.IntN(1+int(seed)%len(gaps))]
+				want = append(want, reading(device, at, i))
 			}
-			r.Cursor = telemetry.After(page[len(page)-1])
+			sent := slices.Clone(want)
+			for range random.IntN(2 * len(want)) {
+				sent = append(sent, want[random.IntN(len(want))])
+			}
+			random.Shuffle(len(sent), func(i, j int) { sent[i], sent[j] = sent[j], sent[i] })
+			cfg := telemetry.Config{Schema: writer.Schema{Prefix: fmt.Sprint(seed, "/")}}
+			for len(sent) > 0 {
+				n := 1 + random.IntN(len(sent))
+				cfg.MinShards = 1 + random.IntN(3)
+				start(t, tables, cfg).write(sent[:n]...)
+				sent = sent[n:]
+			}
+
+			reader := start(t, tables, telemetry.Config{Schema: cfg.Schema})
+			reader.holds(device, want)
+			from, to := want[random.IntN(len(want))].Time, want[random.IntN(len(want))].Time
+			if to.Before(from) {
+				from, to = to, from
+			}
+			inside := slices.DeleteFunc(slices.Clone(want), func(e event.Event) bool { return e.Time.Before(from) || !e.Time.Before(to) })
+			same(t, reader.query(device, telemetry.Range{From: from, To: to}), inside)
+
+			var paged []event.Event
+			for r := (telemetry.Range{Limit: 1 + random.IntN(9)}); ; {
+				page := reader.query(device, r)
+				if paged = append(paged, page...); len(page) < r.Limit {
+					break
+				}
+				r.Cursor = telemetry.After(page[len(page)-1])
+			}
+			same(t, paged, want)
 		}
-		same(t, paged, want)
-	}
+	})
 }
 
 func TestStorageChangingTheShardCountHidesNothing(t *testing.T) {
-	tables := sandboxtest.Storage(t)
-	events := series("pump", 90, time.Second)
-	reader := start(t, tables, telemetry.Config{MaxShards: 1})
-	for i, shards := range []int{10, 4, 16} {
-		p := start(t, tables, telemetry.Config{MinShards: shards, MaxShards: shards})
-		for batch := range slices.Chunk(events[max(0, 30*i-7):30*(i+1)], 2) {
-			p.write(batch...)
+	onStorage(t, func(t *testing.T, tables sandboxtest.Tables) {
+		events := series("pump", 90, time.Second)
+		reader := start(t, tables, telemetry.Config{MaxShards: 1})
+		for i, shards := range []int{10, 4, 16} {
+			p := start(t, tables, telemetry.Config{MinShards: shards, MaxShards: shards})
+			for batch := range slices.Chunk(events[max(0, 30*i-7):30*(i+1)], 2) {
+				p.write(batch...)
+			}
+			reader.holds("pump", events[:30*(i+1)])
 		}
-		reader.holds("pump", events[:30*(i+1)])
-	}
-	if keys := reader.partitions(); len(keys) < 12 || !slices.Contains(keys, "#shards") || slices.Contains(keys, "pump#shards") {
-		t.Errorf("want many shards, and one width for the table: %q", keys)
-	}
+		if keys := reader.partitions(); len(keys) < 12 || !slices.Contains(keys, "#shards") || slices.Contains(keys, "pump#shards") {
+			t.Errorf("want many shards, and one width for the table: %q", keys)
+		}
+	})
 }
 
 func TestStorageOddIDsNamesAndNumbersStayAsTheyWere(t *testing.T) {
@@ -132,28 +134,29 @@ func TestStorageSheddingDoesNotDependOnBatches(t *testing.T) {
 }
 
 func TestStorageDeleteErasesOneDeviceAndNothingElse(t *testing.T) {
-	tables := sandboxtest.Storage(t)
-	p := start(t, tables, telemetry.Config{MinShards: 3})
-	neighbour := series("pump#1", 3, time.Second)
-	p.write(neighbour...)
-	p.write(series("pump", 4, 10*time.Minute)...)
-	for _, e := range series("pump", 9, time.Millisecond) {
-		p.write(e)
-	}
-	foreign := writer.Item{Key: writer.Key{Partition: "pump#0", Sort: "owner"}, Attrs: writer.Attrs{}}
-	p.table.Put(t.Context(), []writer.Item{foreign})
+	onStorage(t, func(t *testing.T, tables sandboxtest.Tables) {
+		p := start(t, tables, telemetry.Config{MinShards: 3})
+		neighbour := series("pump#1", 3, time.Second)
+		p.write(neighbour...)
+		p.write(series("pump", 4, 10*time.Minute)...)
+		for _, e := range series("pump", 9, time.Millisecond) {
+			p.write(e)
+		}
+		foreign := writer.Item{Key: writer.Key{Partition: "pump#0", Sort: "owner"}, Attrs: writer.Attrs{}}
+		p.table.Put(t.Context(), []writer.Item{foreign})
 
-	reader := start(t, tables, telemetry.Config{})
-	if n, err := reader.Delete(t.Context(), "pump"); n != 10 || err != nil {
-		t.Errorf("deleted %d items: %v", n, err)
-	}
-	if _, err := reader.Latest(t.Context(), "pump"); !errors.Is(err, telemetry.ErrNotFound) {
-		t.Errorf("latest: %v", err)
-	}
-	same(t, collect(t, reader.Export(t.Context())), neighbour)
-	if item, err := p.table.Get(t.Context(), foreign.Key); !item.Exists() {
-		t.Errorf("the user's own item is gone: %v", err)
-	}
+		reader := start(t, tables, telemetry.Config{})
+		if n, err := reader.Delete(t.Context(), "pump"); n != 10 || err != nil {
+			t.Errorf("deleted %d items: %v", n, err)
+		}
+		if _, err := reader.Latest(t.Context(), "pump"); !errors.Is(err, telemetry.ErrNotFound) {
+			t.Errorf("latest: %v", err)
+		}
+		same(t, collect(t, reader.Export(t.Context())), neighbour)
+		if item, err := p.table.Get(t.Context(), foreign.Key); !item.Exists() {
+			t.Errorf("the user's own item is gone: %v", err)
+		}
+	})
 }
 
 func TestStorageTheLargestEventFits(t *testing.T) {

@@ -3,7 +3,8 @@
 //
 // [Store.Write] packs a device's events into immutable chunks, so a burst costs
 // a fraction of a write unit for each event, and spreads a device over more
-// shards when its rate calls for it. Writing the same events again, in any
+// shards when its rate calls for it. While [Store.Fold] runs each minute, quiet
+// devices share pages until each has a chunk's worth of readings. Writing the same events again, in any
 // grouping, is harmless: readers drop repeats. Readers need no shard settings.
 package telemetry
 
@@ -11,6 +12,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/hotshard/hotshard/aggregator"
@@ -45,12 +47,16 @@ type Config struct {
 	// Writers is how many processes may write at once. A device's rate is taken
 	// to be that many times what this one sees. Default 5.
 	Writers int
-	// Retention is how long readings are kept after they are written. Zero
-	// keeps them for ever.
+	// Retention is how long readings are kept after they are written, rounded up
+	// to the end of a day in UTC, or by a sixteenth if it is shorter than a day.
+	// Zero keeps them for ever.
 	Retention time.Duration
 	// MaxDeviceRate drops readings: it keeps at most so many a second for each
 	// device, the earliest of each time slot. Zero keeps all.
 	MaxDeviceRate int
+	// NoSharedPages gives every device its own items at once, even while a folder
+	// runs. It suits a fleet that is read about as often as it writes.
+	NoSharedPages bool
 }
 
 func (c Config) withDefaults() (Config, error) {
@@ -77,12 +83,13 @@ type Store struct {
 	tracker          *shardkey.Tracker
 	// The same directory through two lanes, so that readers never wait for a
 	// throttled writer.
-	writeWidths, readWidths *width.Directory
-}
+	writeDirectory, readDirectory *width.Directory
+	// usableMinShards is MinShards once all readers know of it, and 0 until then.
+	usableMinShards atomic.Int64
 
-// everyDevice is the directory entry that records MinShards for the whole
-// table. No device has an empty id.
-const everyDevice = ""
+	layout  layoutCache
+	sharing sharing
+}
 
 // New returns the store in the named table. It makes no request.
 func New(w *writer.Writer, table string, cfg Config) (*Store, error) {
@@ -99,13 +106,9 @@ func New(w *writer.Writer, table string, cfg Config) (*Store, error) {
 		quiet:   t.On(writer.Quiet),
 		hot:     t.On(writer.Hot),
 		read:    t.On(writer.Read),
+		sharing: sharing{turn: make(chan struct{}, 1)},
 		tracker: shardkey.NewTracker(cfg.Writers),
 	}
-	s.writeWidths, s.readWidths = width.New(s.hot, "device"), width.New(s.read, "device")
+	s.writeDirectory, s.readDirectory = width.New(s.hot, "device"), width.New(s.read, "device")
 	return s, nil
-}
-
-// knownWidth returns a width that device's stored one is not below.
-func knownWidth(widths *width.Directory, device string) int {
-	return max(1, widths.Known(device), widths.Known(everyDevice))
 }

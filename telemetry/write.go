@@ -3,22 +3,16 @@ package telemetry
 import (
 	"context"
 	"fmt"
-	"hash/crc32"
 	"maps"
-	"math"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/hotshard/hotshard/aggregator"
 	"github.com/hotshard/hotshard/event"
+	"github.com/hotshard/hotshard/shardkey"
 	"github.com/hotshard/hotshard/writer"
 )
-
-// widenTimeout is how long a write waits for a width to be raised before it
-// makes do with the shards that readers already know.
-const widenTimeout = time.Second
 
 // putDevices is how many devices' items exist at once. In the SDK's form, the
 // smallest takes over 1 KB of memory.
@@ -26,8 +20,8 @@ const putDevices = 8192
 
 // Result says what a [Store.Write] did, also if part of it failed.
 type Result struct {
-	// Readings and Chunks count what was stored.
-	Readings, Chunks int
+	// Readings, Chunks and Pages count what was stored.
+	Readings, Chunks, Pages int
 	// Shed counts the readings that [Config.MaxDeviceRate] dropped, by device.
 	Shed map[string]int
 	Cost writer.Cost
@@ -56,158 +50,154 @@ func (e *WriteError) Unwrap() error {
 // Write stores events of any devices, in any order. The more it is given at
 // once, the fewer write units each takes. Its error is a [*WriteError].
 func (s *Store) Write(ctx context.Context, events []event.Event) (Result, error) {
-	failed := map[int]error{}
-	chunks, shed := s.aggregate(events, failed)
-	result := Result{Shed: shed}
+	w := &write{store: s, failed: map[int]error{}}
+	if valid := w.validate(events); len(valid) > 0 {
+		w.storeAll(ctx, valid)
+	}
+	if len(w.failed) > 0 {
+		return w.result, &WriteError{Failed: w.failed}
+	}
+	return w.result, nil
+}
 
-	if s.cfg.MinShards > 1 && len(chunks) > 0 {
-		s.widen(ctx, everyDevice, s.cfg.MinShards)
-	}
-	quiet, hot := s.sortByHeat(chunks)
-	var mu sync.Mutex
-	putSome := func(table *writer.Table, devices []deviceChunks) {
-		chunks, items := s.place(devices)
-		errs, cost := table.Put(ctx, items)
-		mu.Lock()
-		defer mu.Unlock()
-		result.Cost = result.Cost.Add(cost)
-		for i, err := range errs {
-			if err == nil {
-				result.Chunks++
-				result.Readings += chunks[i].Count
-				continue
-			}
-			for _, source := range chunks[i].Sources {
-				failed[source] = err
-			}
+// A write is one call of [Store.Write].
+type write struct {
+	store *Store
+	// indexes has the caller's index of each valid event, if some are not valid.
+	indexes []int
+
+	mu     sync.Mutex
+	result Result
+	failed map[int]error
+}
+
+// validate returns the valid events, and records the others as failed.
+func (w *write) validate(events []event.Event) (valid []event.Event) {
+	for i := range events {
+		if err := events[i].Validate(); err != nil {
+			w.failed[i] = fmt.Errorf("%w: %w", ErrInvalid, err)
 		}
 	}
-	put := func(table *writer.Table, devices []deviceChunks) {
-		// In order of arrival, so that a write which runs out of time has finished
-		// its first messages, and their redelivery need not start from nothing.
-		slices.SortFunc(devices, func(a, b deviceChunks) int { return a.arrival - b.arrival })
-		for some := range slices.Chunk(devices, putDevices) {
-			putSome(table, some)
+	if len(w.failed) == 0 {
+		return events
+	}
+	for i, e := range events {
+		if w.failed[i] == nil {
+			valid, w.indexes = append(valid, e), append(w.indexes, i)
 		}
 	}
+	return valid
+}
+
+// fail records the cause for valid events, unless they have one.
+func (w *write) fail(cause error, sources ...int) {
+	for _, i := range sources {
+		if w.indexes != nil {
+			i = w.indexes[i]
+		}
+		if w.failed[i] == nil {
+			w.failed[i] = cause
+		}
+	}
+}
+
+func (w *write) storeAll(ctx context.Context, events []event.Event) {
+	s := w.store
+	shares := s.SharesPages(ctx)
+	packed := s.pack(events, shares)
+	w.result.Shed = packed.Shed
+	if len(packed.Chunks) > 0 {
+		s.widenTable(ctx)
+	}
+	quiet, hot := s.sortByHeat(packed.Chunks)
+
 	var lanes sync.WaitGroup
 	if len(hot) > 0 {
 		lanes.Go(func() {
 			s.widenAll(ctx, hot)
-			put(s.hot, hot)
+			w.putChunks(ctx, s.hot, hot)
 		})
 	}
-	put(s.quiet, quiet)
+	// Pages first: every event waits for one, with its reading or its trace.
+	w.putPages(ctx, packed.Pages)
+	w.putChunks(ctx, s.quiet, quiet)
 	lanes.Wait()
 
-	if len(failed) > 0 {
-		return result, &WriteError{Failed: failed}
+	if shares || w.result.Chunks == 0 {
+		return
 	}
-	return result, nil
+	if err := s.noticeUntraced(ctx); err != nil {
+		for i := range events {
+			w.fail(err, i)
+		}
+	}
 }
 
-// aggregate makes chunks of the valid events, and records the others in failed.
-func (s *Store) aggregate(events []event.Event, failed map[int]error) ([]aggregator.Chunk, map[string]int) {
-	var options aggregator.Options
+func (s *Store) pack(events []event.Event, sharePages bool) (packed aggregator.Shared) {
+	now := time.Now()
+	options := aggregator.Options{Expires: s.cfg.expiry(now)}
 	if rate := time.Duration(s.cfg.MaxDeviceRate); rate > 0 {
 		options.Slot = (time.Second + rate - 1) / rate
 	}
-	for i := range events {
-		if err := events[i].Validate(); err != nil {
-			failed[i] = fmt.Errorf("%w: %w", ErrInvalid, err)
-		}
+	if !sharePages {
+		packed.Chunks, packed.Shed = aggregator.Aggregate(events, options)
+		return packed
 	}
-	if len(failed) == 0 {
-		return aggregator.Aggregate(events, options)
+	// Small writes go to the root, which is one key. Many of them must spread out.
+	const unitsOfASmallWrite = 2
+	leastDepth := 0
+	if s.tracker.Observe(shardkey.Node(string(aggregator.Root)), unitsOfASmallWrite, now) > 1 {
+		leastDepth = 1
 	}
-	var valid []event.Event
-	var indexes []int
-	for i, e := range events {
-		if failed[i] == nil {
-			valid, indexes = append(valid, e), append(indexes, i)
-		}
-	}
-	chunks, shed := aggregator.Aggregate(valid, options)
-	for _, c := range chunks {
-		for i, source := range c.Sources {
-			c.Sources[i] = indexes[source]
-		}
-	}
-	return chunks, shed
+	return aggregator.Share(events, options, leastDepth)
 }
 
-// deviceChunks is one device's part of a write, and how wide it wants to be.
-type deviceChunks struct {
-	chunks []aggregator.Chunk
-	width  int
-	// arrival is the index of its first event.
-	arrival int
-}
-
-// sortByHeat tells the devices whose rate is too much for one shard from the
-// rest. Only rates count: a throttle of the whole table widens nobody.
-func (s *Store) sortByHeat(chunks []aggregator.Chunk) (quiet, hot []deviceChunks) {
+func (w *write) putPages(ctx context.Context, pages []aggregator.Page) {
+	if len(pages) == 0 {
+		return
+	}
+	if pages[0].Node.Depth() > polledDepth {
+		w.store.noticeDeep(ctx)
+	}
 	now := time.Now()
-	for len(chunks) > 0 {
-		device, n, units, spreadable, arrival := chunks[0].Device, 0, 0, false, math.MaxInt
-		for ; n < len(chunks) && chunks[n].Device == device; n++ {
-			units += 1 + (len(chunks[n].Data)+len(chunks[n].Summary))/1024
-			arrival = min(arrival, slices.Min(chunks[n].Sources))
-			spreadable = spreadable || !chunks[n].Long
-		}
-		wanted := s.tracker.Observe(device, units, now)
-		d := deviceChunks{chunks: chunks[:n], width: s.cfg.MinShards, arrival: arrival}
-		if spreadable {
-			d.width = min(max(wanted, s.cfg.MinShards), s.cfg.MaxShards)
-		}
-		if wanted > 1 {
-			hot = append(hot, d)
-		} else {
-			quiet = append(quiet, d)
-		}
-		chunks = chunks[n:]
+	items := make([]writer.Item, len(pages))
+	for i, p := range pages {
+		items[i] = encodePage(p, now)
 	}
-	return quiet, hot
+	w.put(ctx, w.store.quiet, items, func(i int, err error) {
+		if err != nil {
+			w.fail(err, pages[i].Sources...)
+			return
+		}
+		w.result.Pages++
+		w.result.Readings += pages[i].Readings
+	})
 }
 
-func (s *Store) widenAll(ctx context.Context, devices []deviceChunks) {
-	var raises sync.WaitGroup
-	for _, d := range devices {
-		if device := d.chunks[0].Device; d.width > knownWidth(s.writeWidths, device) {
-			// The directory's cache must not keep the whole message alive.
-			raises.Go(func() { s.widen(ctx, strings.Clone(device), d.width) })
-		}
-	}
-	raises.Wait()
-}
-
-// widen may fail: place uses only what the directory has confirmed.
-func (s *Store) widen(ctx context.Context, device string, width int) {
-	ctx, cancel := context.WithTimeout(ctx, widenTimeout)
-	defer cancel()
-	_ = s.writeWidths.Raise(ctx, device, width)
-}
-
-// place gives each chunk its shard by its hash, so that a chunk written twice
-// is usually one item.
-func (s *Store) place(devices []deviceChunks) (chunks []*aggregator.Chunk, items []writer.Item) {
-	var expires time.Time
-	if s.cfg.Retention > 0 {
-		expires = time.Now().Add(s.cfg.Retention)
-	}
-	chunks, items = make([]*aggregator.Chunk, 0, len(devices)), make([]writer.Item, 0, len(devices))
-	for _, d := range devices {
-		width := d.width
-		if width > 1 {
-			width = min(width, knownWidth(s.writeWidths, d.chunks[0].Device))
-		}
-		for i := range d.chunks {
-			c, shard := &d.chunks[i], 0
-			if width > 1 && !c.Long {
-				shard = int(crc32.ChecksumIEEE([]byte(c.Hash)) % uint32(width))
+func (w *write) putChunks(ctx context.Context, table *writer.Table, devices []deviceChunks) {
+	// In order of arrival, so that a write which runs out of time has finished
+	// its first messages, and their redelivery need not start from nothing.
+	slices.SortFunc(devices, func(a, b deviceChunks) int { return a.arrival - b.arrival })
+	for some := range slices.Chunk(devices, putDevices) {
+		chunks, items := w.store.place(some)
+		w.put(ctx, table, items, func(i int, err error) {
+			if err != nil {
+				w.fail(err, chunks[i].Sources...)
+				return
 			}
-			chunks, items = append(chunks, c), append(items, encodeChunk(c, shard, expires))
-		}
+			w.result.Chunks++
+			w.result.Readings += chunks[i].Count
+		})
 	}
-	return chunks, items
+}
+
+// put writes items, and calls done for each with the write locked.
+func (w *write) put(ctx context.Context, table *writer.Table, items []writer.Item, done func(i int, err error)) {
+	errs, cost := table.Put(ctx, items)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.result.Cost = w.result.Cost.Add(cost)
+	for i, err := range errs {
+		done(i, err)
+	}
 }

@@ -83,7 +83,7 @@ func TestRetentionCountsFromTheWrite(t *testing.T) {
 		forever := start(t, env.Tables, telemetry.Config{})
 		forever.write(kept)
 		start(t, env.Tables, telemetry.Config{Retention: 24 * time.Hour}).write(backfill)
-		time.Sleep(24*time.Hour - time.Second)
+		time.Sleep((24+19)*time.Hour - time.Second) // to the end of that day
 		forever.holds("d", []event.Event{kept, backfill})
 		time.Sleep(time.Second)
 		forever.holds("d", []event.Event{kept})

@@ -25,10 +25,20 @@ func (t *Table) Put(ctx context.Context, items []Item) ([]error, Cost) {
 // Delete removes items as [Table.Put] writes them. It counts one unit for each,
 // although a large item costs more.
 func (t *Table) Delete(ctx context.Context, keys []Key) ([]error, Cost) {
-	writes := make([]write, len(keys))
+	items := make([]Item, len(keys))
 	for i, key := range keys {
-		writes[i] = write{key: key, units: 1}
-		writes[i].request.DeleteRequest = &types.DeleteRequest{Key: t.encodeKey(key)}
+		items[i].Key = key
+	}
+	return t.DeleteItems(ctx, items)
+}
+
+// DeleteItems is like [Table.Delete] for items that have been read, whose sizes
+// then set its pace.
+func (t *Table) DeleteItems(ctx context.Context, items []Item) ([]error, Cost) {
+	writes := make([]write, len(items))
+	for i, item := range items {
+		writes[i] = write{key: item.Key, units: WriteUnits(item)}
+		writes[i].request.DeleteRequest = &types.DeleteRequest{Key: t.encodeKey(item.Key)}
 	}
 	return t.writeAll(ctx, writes)
 }

@@ -53,6 +53,14 @@ func consumedOne(report *types.ConsumedCapacity) float64 {
 	return consumed(*report)
 }
 
+// WriteUnits returns about what it costs to put or to delete items.
+func WriteUnits(items ...Item) (units int) {
+	for _, item := range items {
+		units += writeUnits(item.Attrs)
+	}
+	return units
+}
+
 // writeUnits is what a put of item costs: its size in whole kilobytes.
 func writeUnits(item Attrs) int { return max(1, (itemSize(item)+1023)/1024) }
 

@@ -83,10 +83,16 @@ func (d *Directory) Key(id string) writer.Key {
 
 // Decode returns the width in the item at [Directory.Key], and learns it.
 func (d *Directory) Decode(id string, item writer.Item) (int, error) {
+	return d.DecodeUpTo(id, item, version)
+}
+
+// DecodeUpTo is like [Directory.Decode], for an item whose owner has given it a
+// later format version.
+func (d *Directory) DecodeUpTo(id string, item writer.Item, newest int64) (int, error) {
 	if !item.Exists() {
 		return 0, nil
 	}
-	if err := d.table.CheckVersion(item, version); err != nil {
+	if err := d.table.CheckVersion(item, newest); err != nil {
 		return 0, err
 	}
 	width, _ := item.Int("width")

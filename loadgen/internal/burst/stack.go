@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -194,26 +195,34 @@ func (v *visit) examine(ctx context.Context, s Scenario, queued bool) (result.Ru
 	return run, nil
 }
 
-// cleanUp deletes the run's readings, and the widths of its loud devices, which
-// Store.Delete keeps for writers that these ids will not see again.
+// cleanUp erases the run's readings, and the widths of its loud devices, which
+// Store.Erase keeps for writers that these ids will not see again.
 func (v *visit) cleanUp(ctx context.Context) error {
 	table, err := v.app.Writer.Table(v.table, writer.Schema{})
 	if err != nil {
 		return err
 	}
+	var (
+		mu     sync.Mutex
+		ids    []string
+		widths []writer.Key
+	)
 	status := bench.Status{Strategy: result.Hotshard, Stage: "deleting", Detail: "devices"}
-	return v.eachDevice(ctx, v.options, status, func(ctx context.Context, d traffic.Device) error {
-		if _, err := v.store.Delete(ctx, d.ID); err != nil || !d.Loud {
-			return err
+	err = v.eachDevice(ctx, v.options, status, func(_ context.Context, d traffic.Device) error {
+		mu.Lock()
+		defer mu.Unlock()
+		ids = append(ids, d.ID)
+		if d.Loud {
+			widths = append(widths, writer.Key{Partition: shardkey.Directory(d.ID), Sort: "device"})
 		}
-		var widths []writer.Key
-		for item, err := range table.Query(ctx, writer.Range{Partition: shardkey.Directory(d.ID)}) {
-			if err != nil {
-				return err
-			}
-			widths = append(widths, item.Key)
-		}
-		errs, _ := table.Delete(ctx, widths)
-		return cmp.Or(errs...)
+		return nil
 	})
+	if err == nil {
+		_, err = v.store.Erase(ctx, ids, time.Time{}, time.Time{})
+	}
+	if err != nil {
+		return err
+	}
+	errs, _ := table.Delete(ctx, widths)
+	return cmp.Or(errs...)
 }

@@ -38,8 +38,13 @@ func deploy(t *testing.T, parameters map[string]string) (env *sandboxtest.Env, w
 		t.Helper()
 		time.Sleep(time.Minute) // for anything that was still on its way
 		_, err := store.Latest(t.Context(), "pump-7")
-		if usage := env.DynamoDB.Usage(env.TelemetryTable); err != nil || usage.Items != 1 || usage.Writes < 10 {
-			t.Errorf("%d items are left after %d writes, and the owner's reading gives %v", usage.Items, usage.Writes, err)
+		readings := 0
+		for range store.Export(t.Context()) {
+			readings++
+		}
+		marked := strings.Count(env.Dump(t, env.TelemetryTable), "loadgen-")
+		if writes := env.DynamoDB.Usage(env.TelemetryTable).Writes; err != nil || readings != 1 || marked > 0 || writes < 10 {
+			t.Errorf("%d readings and %d items of the run are left after %d writes, and the owner's reading gives %v", readings, marked, writes, err)
 		}
 	}
 }

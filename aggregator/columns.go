@@ -1,0 +1,171 @@
+package aggregator
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/klauspost/compress/flate"
+)
+
+const deflateLevel = 2
+
+// A column is the values of one name, and the rows that have one.
+type column struct {
+	name   string
+	rows   []int
+	values []string
+}
+
+// An encoder turns rows into a chunk or a page, reusing its memory.
+type encoder struct {
+	columns  []column
+	index    map[string]int
+	gaps     []int64
+	text     []byte
+	deflated bytes.Buffer
+	deflater *flate.Writer
+}
+
+var encoders = sync.Pool{New: func() any { return &encoder{index: map[string]int{}} }}
+
+// transpose fills e.columns, in order of name.
+func (e *encoder) transpose(rows []row) {
+	e.columns = e.columns[:0]
+	for _, v := range rows[0].Values {
+		e.addColumn(v.Name)
+	}
+	for i := range rows {
+		for j, v := range rows[i].Values {
+			if j >= len(e.columns) || e.columns[j].name != v.Name {
+				j = e.find(v.Name)
+			}
+			c := &e.columns[j]
+			c.rows, c.values = append(c.rows, i), append(c.values, v.JSON)
+		}
+	}
+	if len(e.index) > 0 {
+		clear(e.index)
+		slices.SortFunc(e.columns, func(a, b column) int { return strings.Compare(a.name, b.name) })
+	}
+}
+
+// find returns the column of a name. The index is built only when rows differ.
+func (e *encoder) find(name string) int {
+	for i := len(e.index); i < len(e.columns); i++ {
+		e.index[e.columns[i].name] = i
+	}
+	i, ok := e.index[name]
+	if !ok {
+		i, e.index[name] = len(e.columns), len(e.columns)
+		e.addColumn(name)
+	}
+	return i
+}
+
+func (e *encoder) addColumn(name string) {
+	e.columns = slices.Grow(e.columns, 1)[:len(e.columns)+1]
+	c := &e.columns[len(e.columns)-1]
+	*c = column{name, c.rows[:0], c.values[:0]}
+}
+
+// appendTimes appends the members unit and gaps, in the largest decimal unit
+// that measures every gap.
+func appendTimes(b []byte, gaps []int64) []byte {
+	unit := int64(time.Second)
+	for _, gap := range gaps {
+		for gap%unit != 0 {
+			unit /= 10
+		}
+	}
+	b = append(strconv.AppendInt(append(b, `"unit":`...), unit, 10), `,"gaps":[`...)
+	for _, gap := range gaps {
+		b = append(strconv.AppendInt(b, gap/unit, 10), ',')
+	}
+	return append(closeWith(b, ']'), ',')
+}
+
+// appendIntegers appends a member with a number for each row, unless all are 0.
+func appendIntegers(b []byte, name string, rows []row, number func(*row) int64) []byte {
+	i := 0
+	for i < len(rows) && number(&rows[i]) == 0 {
+		i++
+	}
+	if i == len(rows) {
+		return b
+	}
+	b = append(appendQuoted(b, name), ":["...)
+	for i := range rows {
+		b = append(strconv.AppendInt(b, number(&rows[i]), 10), ',')
+	}
+	return append(closeWith(b, ']'), ',')
+}
+
+// appendRows appends the members that end both a chunk's data and a page's:
+// origins, orders and values. It leaves the columns in e.columns.
+func (e *encoder) appendRows(b []byte, rows []row) []byte {
+	if slices.ContainsFunc(rows, func(r row) bool { return r.Origin != "" }) {
+		b = append(b, `"origins":[`...)
+		for _, r := range rows {
+			b = append(appendQuoted(b, r.Origin), ',')
+		}
+		b = append(closeWith(b, ']'), ',')
+	}
+	b = appendIntegers(b, "orders", rows, func(r *row) int64 { return int64(r.order) })
+	e.transpose(rows)
+	b = append(b, `"values":{`...)
+	for _, c := range e.columns {
+		b = append(appendColumn(append(appendQuoted(b, c.name), ':'), c, len(rows)), ',')
+	}
+	return append(closeWith(b, '}'), '}')
+}
+
+func appendColumn(b []byte, c column, rows int) []byte {
+	sparse := len(c.rows) < rows
+	if sparse {
+		b = append(b, `{"skips":[`...)
+		next := 0
+		for _, r := range c.rows {
+			b = append(strconv.AppendInt(b, int64(r-next), 10), ',')
+			next = r + 1
+		}
+		b = append(closeWith(b, ']'), `,"values":`...)
+	}
+	b = append(b, '[')
+	for _, v := range c.values {
+		b = append(append(b, v...), ',')
+	}
+	if b = closeWith(b, ']'); sparse {
+		b = append(b, '}')
+	}
+	return b
+}
+
+func (e *encoder) deflate(data []byte) []byte {
+	e.deflated.Reset()
+	// The level is valid and the output is memory, so nothing here can fail.
+	if e.deflater == nil {
+		e.deflater, _ = flate.NewWriter(&e.deflated, deflateLevel)
+	}
+	e.deflater.Reset(&e.deflated)
+	_, _ = e.deflater.Write(data)
+	_ = e.deflater.Close()
+	return e.deflated.Bytes()
+}
+
+// closeWith ends a list whose elements were each followed by a comma.
+func closeWith(b []byte, bracket byte) []byte {
+	if b[len(b)-1] == ',' {
+		b = b[:len(b)-1]
+	}
+	return append(b, bracket)
+}
+
+func appendQuoted(b []byte, s string) []byte {
+	b, _ = jsontext.AppendQuote(b, s) // valid events hold valid UTF-8
+	return b
+}

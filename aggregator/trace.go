@@ -1,0 +1,182 @@
+package aggregator
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hotshard/hotshard/event"
+)
+
+// The bounds of what traces keep of a device.
+const (
+	// MaxTraceNames is how many names are kept: those reported most recently.
+	MaxTraceNames = 128
+	// MaxTraceText is the most bytes of a name, and of a value. A longer name is
+	// left out, and a longer value becomes [TooLong].
+	MaxTraceText = 256
+	// TooLong is the JSON that stands for a value over [MaxTraceText].
+	TooLong = `"…"`
+)
+
+const (
+	// rateMemory is how fast a reading's weight in its device's rate fades.
+	rateMemory = time.Minute
+	// earlierDigits is how many digits of a trace's earlier are stored.
+	earlierDigits = 3
+	maxEarlier    = 1e15
+	// uncounted is the earlier of a trace that only adds older values to its
+	// device's newest one, and so has no weight.
+	uncounted = -1
+)
+
+// tracesOf returns the few traces that say all that the roster keeps of one
+// device's rows, which may be readings or traces and must be in order of time.
+// Usually that is one: a copy of the last reading.
+//
+// Apart from their weight, traces of traces are the traces of the readings, so
+// it does not matter how often, or in which order, they are merged.
+func tracesOf(rows []row) []row {
+	if len(rows) == 0 {
+		return nil
+	}
+	var traces []row
+	if last := rows[len(rows)-1]; lastSaysAll(rows) {
+		traces = []row{traceOf(last, last.Values)}
+	} else {
+		traces = lastOfEachName(rows)
+	}
+	newest := &traces[len(traces)-1]
+	newest.earlier = earlierWeight(rows)
+	if sources := sourcesOf(rows); sources != nil {
+		for i := range traces {
+			traces[i].sources = sources // any of them may be the one that is not stored
+		}
+	}
+	return traces
+}
+
+func traceOf(r row, values []event.Value) row {
+	e := r.Event
+	if e.Origin != "" || len(values) == 0 || &values[0] != &e.Values[0] {
+		e = &event.Event{Device: r.Device, Time: r.Time, Values: values}
+	}
+	return row{Event: e, nanos: r.nanos, order: r.order, terms: terms{expires: r.expires}, trace: true, earlier: uncounted}
+}
+
+// lastSaysAll reports whether the last row is within a trace's bounds, and the
+// newest and longest-lived value of every name.
+func lastSaysAll(rows []row) bool {
+	last := &rows[len(rows)-1]
+	tooLong := func(v event.Value) bool { return len(v.Name) > MaxTraceText || len(v.JSON) > MaxTraceText }
+	if len(last.Values) > MaxTraceNames || slices.ContainsFunc(last.Values, tooLong) {
+		return false
+	}
+	sameName := func(a, b event.Value) bool { return a.Name == b.Name }
+	for i := range rows[:len(rows)-1] {
+		r := &rows[i]
+		if r.nanos == last.nanos || r.endOfLife() > last.endOfLife() || !slices.EqualFunc(r.Values, last.Values, sameName) {
+			return false
+		}
+	}
+	return true
+}
+
+// lastOfEachName returns a trace of each row that has the newest value of some
+// name. An older value is kept too if it outlives the newer ones.
+func lastOfEachName(rows []row) (traces []row) {
+	type kept struct {
+		from  *row
+		value *event.Value
+	}
+	names := map[string]kept{}
+	heardUntil := int64(0)
+	for i := range slices.Backward(rows) {
+		r := &rows[i]
+		var values []event.Value
+		for _, v := range r.Values {
+			if len(v.JSON) > MaxTraceText {
+				v.JSON = TooLong
+			}
+			newer, known := names[v.Name]
+			switch {
+			case len(v.Name) > MaxTraceText, !known && len(names) == MaxTraceNames:
+			case !known || r.endOfLife() > newer.from.endOfLife():
+				if values == nil {
+					values = make([]event.Value, 0, min(len(r.Values), MaxTraceNames)) // never moves, for kept points into it
+				}
+				values = append(values, v)
+				names[v.Name] = kept{r, &values[len(values)-1]}
+			case r.nanos == newer.from.nanos && r.order == newer.from.order && r.expires == newer.from.expires:
+				newer.value.JSON = max(newer.value.JSON, v.JSON) // a true tie, settled the same way by every merge
+			}
+		}
+		if len(values) > 0 || r.endOfLife() > heardUntil {
+			traces = append(traces, traceOf(*r, values))
+			heardUntil = max(heardUntil, r.endOfLife())
+		}
+	}
+	slices.Reverse(traces)
+	return traces
+}
+
+// earlierWeight sums up how much a device reported before the last of its rows.
+// Each reading counts exp(-age/rateMemory), and a trace as the readings that it
+// stands for. For a steady device the sum tells the time between two readings:
+// rateMemory * ln(1 + 1/sum).
+func earlierWeight(rows []row) float64 {
+	last := rows[len(rows)-1].nanos
+	sum, lastCounted := 0.0, false
+	for i := range slices.Backward(rows) {
+		r := &rows[i]
+		switch {
+		case r.earlier == uncounted:
+		case r.nanos == last && !lastCounted:
+			sum += r.earlier
+			lastCounted = true
+		default:
+			sum += (1 + r.earlier) * math.Exp(float64(r.nanos-last)/float64(rateMemory))
+		}
+	}
+	return min(sum, maxEarlier)
+}
+
+// Trace returns pages with the traces of chunks that are stored already, for
+// rebuilding the roster. It passes over damaged chunks, and returns their errors.
+func Trace(chunks []Chunk) (pages []Page, damage []error) {
+	var traces []row
+	for _, c := range chunks {
+		events, err := c.Events()
+		if err != nil {
+			damage = append(damage, err)
+			continue
+		}
+		rows := make([]row, len(events))
+		for i := range events {
+			e := &events[i]
+			rows[i] = row{Event: e, nanos: e.Time.UnixNano(), order: e.Order, terms: terms{expires: unixOrZero(c.Expires)}}
+		}
+		for _, t := range tracesOf(rows) {
+			traces = append(traces, detach(t))
+		}
+	}
+	devices := groupByDevice(traces)
+	for i := range devices {
+		sortByTime(devices[i].rows)
+		devices[i].rows = tracesOf(devices[i].rows)
+	}
+	e := encoders.Get().(*encoder)
+	defer encoders.Put(e)
+	return e.spread(devices, Root, 0, 1), damage
+}
+
+// detach returns a trace that does not keep its chunk or page in memory.
+func detach(t row) row {
+	e := event.Event{Device: strings.Clone(t.Device), Time: t.Time, Values: make([]event.Value, len(t.Values))}
+	for i, v := range t.Values {
+		e.Values[i] = event.Value{Name: strings.Clone(v.Name), JSON: strings.Clone(v.JSON)}
+	}
+	t.Event = &e
+	return t
+}

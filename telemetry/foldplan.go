@@ -1,0 +1,146 @@
+package telemetry
+
+import (
+	"bytes"
+	"compress/zlib"
+	"encoding/binary"
+	"hash/crc32"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hotshard/hotshard/aggregator"
+	"github.com/hotshard/hotshard/writer"
+)
+
+const (
+	// polledDepth is the deepest level that every run reads whole.
+	polledDepth = 1
+	// A node is full at about this weight. Every query reads its path, which speaks
+	// for small nodes, and a device needs some forty readings in one to get a chunk
+	// that is worth its unit, which speaks for large ones further down.
+	fullPolled = 64 << 10
+	fullDeep   = 160 << 10
+	// maxAge is how long readings wait in pages for a chunk's worth of company.
+	maxAge = 24 * time.Hour
+	// patrolled is how many partitions each run reads whole, in turn, to correct
+	// the plan and to find what is old. All of them take a little over two hours.
+	patrolled = 2
+	// leastRate is the write units a second that a run may always take.
+	leastRate = 1000
+)
+
+// isFull reports whether a node of some weight should be folded.
+func isFull(node aggregator.Node, weight int) bool {
+	if node.Depth() <= polledDepth {
+		return weight >= fullPolled
+	}
+	// Nodes fill at the same pace. Bounds from 3/4 to 5/4 keep them from all
+	// falling due in one run.
+	share := int(crc32.ChecksumIEEE([]byte(node)) % 256)
+	return weight >= fullDeep*3/4+fullDeep/2*share/256
+}
+
+// oldest returns when the oldest content of the pages was first written.
+func (pages slice) oldest() time.Time {
+	return slices.MinFunc(pages, func(a, b storedPage) int { return a.since.Compare(b.since) }).since
+}
+
+func (pages slice) isOld(now time.Time) bool { return now.Sub(pages.oldest()) >= maxAge }
+
+// A plan is what one run of the folder leaves for the next, so that it need not
+// read every node to learn its size. It is only a hint: if it is wrong or lost,
+// nodes are folded later than they should be, and the patrol corrects it.
+type plan struct {
+	// weights has the nodes below polledDepth that hold pages.
+	weights map[aggregator.Node]int
+	// runs counts the runs, and so says where the patrol is.
+	runs int64
+	// units is what the last run wrote and deleted.
+	units int64
+}
+
+// due returns the nodes at a depth that are thought to be full, the fullest first.
+func (p plan) due(depth int) []aggregator.Node {
+	nodes := slices.DeleteFunc(slices.Sorted(maps.Keys(p.weights)), func(node aggregator.Node) bool {
+		return node.Depth() != depth || !isFull(node, p.weights[node])
+	})
+	slices.SortStableFunc(nodes, func(a, b aggregator.Node) int { return p.weights[b] - p.weights[a] })
+	return nodes
+}
+
+// overgrown reports whether some node has grown too large for its readers.
+func (p plan) overgrown() bool {
+	for _, weight := range p.weights {
+		if weight >= sliceWeight {
+			return true
+		}
+	}
+	return false
+}
+
+// patrol returns the partitions that this run reads whole.
+func (p plan) patrol() []aggregator.Node {
+	all := nodesAt(partitionDepth)
+	first := int(uint64(p.runs) * patrolled % uint64(len(all)))
+	return all[first : first+patrolled]
+}
+
+// rate returns the write units a second that this run may take: enough for four
+// times the last one's work in a minute. Folding is in no hurry, and must leave
+// the table to the writers.
+func (p plan) rate() float64 { return max(leastRate, 4*float64(p.units)/60) }
+
+// The stored plan has two bytes for each node below polledDepth, level by level.
+const (
+	attrWeights = "weights"
+	attrRuns    = "runs"
+	attrUnits   = "units"
+	weightUnit  = 64
+)
+
+var plannedNodes = sync.OnceValue(func() (nodes []aggregator.Node) {
+	for depth := polledDepth + 1; depth <= aggregator.LeafDepth; depth++ {
+		nodes = append(nodes, nodesAt(depth)...)
+	}
+	return nodes
+})
+
+func (p plan) encode() writer.Item {
+	var dense []byte
+	for _, node := range plannedNodes() {
+		dense = binary.BigEndian.AppendUint16(dense, uint16(min(p.weights[node]/weightUnit, math.MaxUint16)))
+	}
+	var packed bytes.Buffer
+	w := zlib.NewWriter(&packed)
+	_, _ = w.Write(dense) // into memory, which cannot fail
+	_ = w.Close()
+	return writer.Item{Key: controlKey(planItem), Attrs: writer.Attrs{
+		attrWeights: writer.Bytes(packed.Bytes()), attrRuns: writer.Int(p.runs), attrUnits: writer.Int(p.units),
+	}}
+}
+
+// decodePlan gives an empty plan for an item that is missing or damaged.
+func decodePlan(item writer.Item) plan {
+	p := plan{weights: map[aggregator.Node]int{}}
+	p.runs, _ = item.Int(attrRuns)
+	p.units, _ = item.Int(attrUnits)
+	packed, _ := item.Bytes(attrWeights)
+	r, err := zlib.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return p
+	}
+	nodes := plannedNodes()
+	dense := make([]uint16, len(nodes))
+	if binary.Read(r, binary.BigEndian, dense) != nil {
+		return p
+	}
+	for i, weight := range dense {
+		if weight > 0 {
+			p.weights[nodes[i]] = int(weight) * weightUnit
+		}
+	}
+	return p
+}

@@ -1,0 +1,167 @@
+package telemetry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/hotshard/hotshard/aggregator"
+	"github.com/hotshard/hotshard/writer"
+)
+
+const (
+	// rebuildPages is how many pages of a scan, of up to 1 MB each, one run traces.
+	rebuildPages = 128
+
+	attrBegan         = "began"
+	attrDone          = "done"
+	attrNextPartition = "nextPartition"
+	attrNextSort      = "nextSort"
+)
+
+// A rebuild is a scan of the table that leaves traces of every chunk, for those
+// that were written with none. The runs of the folder each do a piece.
+type rebuild struct {
+	began time.Time
+	next  writer.Position
+	done  bool
+}
+
+func decodeRebuild(item writer.Item) (b rebuild) {
+	b.began = timeAttr(item, attrBegan)
+	b.next.Partition, _ = item.Text(attrNextPartition)
+	b.next.Sort, _ = item.Text(attrNextSort)
+	_, b.done = item.Int(attrDone)
+	return b
+}
+
+func (b rebuild) encode() writer.Item {
+	attrs := writer.Attrs{attrBegan: writer.Int(b.began.Unix())}
+	if b.done {
+		attrs[attrDone] = writer.Int(1)
+	} else {
+		attrs[attrNextPartition], attrs[attrNextSort] = writer.Text(b.next.Partition), writer.Text(b.next.Sort)
+	}
+	return writer.Item{Key: controlKey(rebuildItem), Attrs: attrs}
+}
+
+// rebuildSome does a piece of the rebuild, if one is needed, and returns how far
+// it has come.
+func (r *run) rebuildSome(ctx context.Context, state control) (rebuild, error) {
+	b := state.rebuild
+	now := time.Now().Truncate(time.Second)
+	switch {
+	case state.rosterComplete():
+		return b, nil
+	case !now.After(state.untraced): // it would miss what is still being written
+		return b, nil
+	case !b.began.After(state.untraced):
+		b = rebuild{began: now}
+	}
+	pages := 0
+	for page, err := range r.store.read.ScanFrom(ctx, b.next) {
+		if err == nil {
+			err = r.trace(ctx, page.Items)
+		}
+		if err != nil {
+			return b, errors.Join(err, r.store.putControl(ctx, b.encode()))
+		}
+		b.next, b.done = page.Next, page.Next == writer.Position{}
+		pages++
+		if pages == rebuildPages || r.outOfTime() {
+			break
+		}
+	}
+	if err := r.store.putControl(ctx, b.encode()); err != nil {
+		return state.rebuild, err
+	}
+	return b, nil
+}
+
+// trace sends the traces of the chunks among items down the tree.
+func (r *run) trace(ctx context.Context, items []writer.Item) error {
+	var chunks []aggregator.Chunk
+	for _, item := range items {
+		device, _, isChunk := parseChunkKey(item.Key)
+		if !isChunk || expired(item) {
+			continue
+		}
+		c, err := r.store.decodeChunk(device, item)
+		if err != nil {
+			r.report(err)
+			continue
+		}
+		chunks = append(chunks, c)
+	}
+	pages, damage := aggregator.Trace(chunks)
+	r.report(damage...)
+	traces := make([]writer.Item, len(pages))
+	for i, p := range pages {
+		traces[i] = encodePage(p, r.began)
+	}
+	return r.write(ctx, traces, r.store.quiet.Put)
+}
+
+var errUntraced = errors.New("the roster cannot be completed while some writer stores readings with pages off")
+
+// rebuildAnew throws the roster away, and makes ordinary runs until it is
+// complete again, so that folding goes on however long that takes.
+func (s *Store) rebuildAnew(ctx context.Context) (result FoldResult, err error) {
+	if err := s.dropRosters(ctx); err != nil {
+		return result, err
+	}
+	// Writers see a heartbeat within askEvery, and their last notices then run out.
+	const patience = askEvery + noticeLife + clockMargin
+	var keptUpAt time.Time
+	for {
+		next, err := s.foldDue(ctx)
+		result.add(next)
+		if err != nil || next.RosterComplete {
+			return result, err
+		}
+		state, err := s.readControl(ctx)
+		if err != nil {
+			return result, err
+		}
+		if !next.KeptUp {
+			keptUpAt = time.Time{}
+		} else if keptUpAt.IsZero() {
+			keptUpAt = time.Now()
+		}
+		if next.KeptUp && state.untraced.Sub(keptUpAt) > patience {
+			return result, errUntraced
+		}
+		if err := sleep(ctx, min(max(time.Until(state.untraced), 0)+time.Second, askEvery)); err != nil {
+			return result, err
+		}
+	}
+}
+
+// dropRosters marks the roster incomplete, and deletes it.
+func (s *Store) dropRosters(ctx context.Context) error {
+	held, err := s.exclude(ctx, aggregator.Root)
+	if err != nil {
+		return err
+	}
+	defer held.release()
+	ctx = held.ctx
+	if err := s.putControl(ctx, rebuild{}.encode()); err != nil {
+		return err
+	}
+	partitions := slices.Concat(nodesAt(0), nodesAt(1), nodesAt(partitionDepth))
+	return inParallel(partitions, nodeWorkers, func(partition aggregator.Node) error {
+		var rosters []writer.Item
+		for p, err := range s.pages(ctx, wholePartition(partition)) {
+			if err != nil {
+				return err
+			}
+			if p.section == rosterSection {
+				rosters = append(rosters, p.item)
+			}
+		}
+		errs, _ := s.quiet.DeleteItems(ctx, rosters)
+		return cmp.Or(errs...)
+	})
+}
