@@ -8,13 +8,25 @@ Description: hotshard - telemetry, counters and stock on DynamoDB with sharded k
 Parameters:
   # Reading events
   DeviceField:
-    Description: Dotted path of the device id. Empty means deviceId, device_id or device.
+    Description: Dotted paths of the device id, separated by commas; the first that is present counts. Empty means the usual names.
     Type: String
     Default: ""
     AllowedPattern: '^([^.]+(\.[^.]+)*)?$'
     ConstraintDescription: must be empty, or names joined by dots
   TimeField:
-    Description: Dotted path of the time. Empty means ts, timestamp or time.
+    Description: Dotted paths of the time, separated by commas; the first that is present counts. Empty means the usual names.
+    Type: String
+    Default: ""
+    AllowedPattern: '^([^.]+(\.[^.]+)*)?$'
+    ConstraintDescription: must be empty, or names joined by dots
+  EventsField:
+    Description: Dotted paths of arrays whose elements are the events, separated by commas.
+    Type: String
+    Default: ""
+    AllowedPattern: '^([^.]+(\.[^.]+)*)?$'
+    ConstraintDescription: must be empty, or names joined by dots
+  DropFields:
+    Description: Dotted paths that are not stored, separated by commas.
     Type: String
     Default: ""
     AllowedPattern: '^([^.]+(\.[^.]+)*)?$'
@@ -23,8 +35,14 @@ Parameters:
     Description: Zone of times that name none.
     Type: String
     Default: UTC
-    AllowedPattern: '^[A-Za-z][A-Za-z0-9_+/-]*$'
-    ConstraintDescription: must be an IANA zone, such as Europe/Berlin
+    AllowedPattern: '^([A-Za-z][A-Za-z0-9_+/:-]*|[+-](0[0-9]|1[0-4])(:?[0-5][0-9])?)$'
+    ConstraintDescription: must be an IANA zone, such as Europe/Berlin, or an offset, such as +01:00
+  OldestEventDays:
+    Description: A message's time more days back than this is a wrong clock. 0 allows any.
+    Type: Number
+    Default: 0
+    MinValue: 0
+    MaxValue: 36500
 
   # Storing telemetry
   MinShards:
@@ -51,6 +69,11 @@ Parameters:
     Default: 0
     MinValue: 0
     MaxValue: 1000000
+  SharePages:
+    Description: Quiet devices share items, which makes writes cheaper and recent reads dearer. false suits a fleet that is read about as often as it writes.
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
 
   # Batches and concurrency
   Writers:
@@ -186,8 +209,10 @@ Rules:
   IotRuleFillsTheDeviceField:
     RuleCondition: !Not [!Equals [!Ref IotTopicFilter, ""]]
     Assertions:
-      - Assert: !Equals [!Ref IotDeviceField, !Ref DeviceField]
-        AssertDescription: With an IotTopicFilter, set IotDeviceField to the same path as DeviceField.
+      - Assert: !Or
+          - !And [!Equals [!Ref IotDeviceField, ""], !Equals [!Ref DeviceField, ""]]
+          - !And [!Not [!Equals [!Ref IotDeviceField, ""]], !Not [!Equals [!Ref DeviceField, ""]]]
+        AssertDescription: With an IotTopicFilter, set IotDeviceField to one of the paths in DeviceField.
 
 Mappings:
   # Both ledger queues together, and no less than the 5 that Lambda asks for.
@@ -201,6 +226,9 @@ Mappings:
 
 Conditions:
   HasDeviceField: !Not [!Equals [!Ref DeviceField, ""]]
+  HasEventsField: !Not [!Equals [!Ref EventsField, ""]]
+  HasDropFields: !Not [!Equals [!Ref DropFields, ""]]
+  SharesPages: !Equals [!Ref SharePages, "true"]
   HasTimeField: !Not [!Equals [!Ref TimeField, ""]]
   Reserved: !Equals [!Ref ReserveConcurrency, "true"]
   FewWriters: !Or [!Equals [!Ref Writers, "2"], !Equals [!Ref Writers, "3"], !Equals [!Ref Writers, "4"]]
@@ -372,7 +400,7 @@ Resources:
       MessageRetentionPeriod: 1209600 # 14 days, the most that SQS allows
       SqsManagedSseEnabled: true
 
-  # ---- Functions: one binary in five roles ----
+  # ---- Functions: one binary in several roles ----
 
   IngestFunction:
     Type: AWS::Serverless::Function
@@ -403,6 +431,10 @@ Resources:
           HOTSHARD_TIMEZONE: !Ref Timezone
           HOTSHARD_RETENTION_DAYS: !Ref RetentionDays
           HOTSHARD_MAX_DEVICE_RATE: !Ref MaxDeviceRate
+          HOTSHARD_SHARE_PAGES: !Ref SharePages
+          HOTSHARD_EVENTS_FIELD: !Ref EventsField
+          HOTSHARD_DROP_FIELDS: !Ref DropFields
+          HOTSHARD_OLDEST_EVENT_DAYS: !Ref OldestEventDays
       ReservedConcurrentExecutions: !If [Reserved, !If [FewWriters, 5, !Ref Writers], !Ref AWS::NoValue]
       Events:
         Telemetry:
@@ -454,6 +486,66 @@ Resources:
                   - logs:CreateLogStream
                   - logs:PutLogEvents
                 Resource: !GetAtt IngestLogs.Arn
+
+  FoldFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: makefile
+    Properties:
+      Description: Moves readings from shared pages to their devices' own items
+      CodeUri: .
+      Handler: bootstrap
+      Runtime: provided.al2023
+      Architectures: [arm64]
+      MemorySize: 1769 # a whole core
+      Timeout: 58 # a run fits itself to this, and ends before the next
+      Role: !GetAtt FoldRole.Arn
+      LoggingConfig:
+        LogGroup: !Ref FoldLogs
+      Environment:
+        Variables:
+          HOTSHARD_ROLE: fold
+          HOTSHARD_TELEMETRY_TABLE: !Ref TelemetryTable
+          HOTSHARD_SHARE_PAGES: !Ref SharePages
+      EventInvokeConfig: # the next run is the retry
+        MaximumRetryAttempts: 0
+        MaximumEventAgeInSeconds: 60
+      Events:
+        EachMinute:
+          Type: Schedule
+          Properties:
+            Schedule: rate(1 minute)
+
+  FoldLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /hotshard/${AWS::StackName}/fold
+      RetentionInDays: !Ref LogRetentionDays
+
+  FoldRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      Policies:
+        - PolicyName: fold
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action:
+                  - dynamodb:BatchWriteItem
+                  - dynamodb:UpdateItem
+                  - dynamodb:Query
+                  - dynamodb:Scan
+                Resource: !GetAtt TelemetryTable.Arn
+              - Effect: Allow
+                Action:
+                  - logs:CreateLogStream
+                  - logs:PutLogEvents
+                Resource: !GetAtt FoldLogs.Arn
 
   LedgerFunction:
     Type: AWS::Serverless::Function
@@ -923,6 +1015,40 @@ Resources:
       AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
       OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
 
+  # A folder that fails, is throttled or does not run reports nothing, which counts too.
+  FoldBehindAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: SharesPages
+    Properties:
+      AlarmDescription: The folder does not keep up, so each reading costs a whole write unit again. Read its log group.
+      Namespace: hotshard
+      MetricName: KeptUp
+      Dimensions: [{Name: FunctionName, Value: !Ref FoldFunction}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 2
+      Threshold: 1
+      ComparisonOperator: LessThanThreshold
+      TreatMissingData: breaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  DamagedItemsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The folder met a damaged item, whose devices cannot be read. Its log group names it.
+      Namespace: hotshard
+      MetricName: DamagedItems
+      Dimensions: [{Name: FunctionName, Value: !Ref FoldFunction}]
+      Statistic: Maximum
+      Period: 10800
+      EvaluationPeriods: 1
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
   OverdueHoldsAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -1211,6 +1337,22 @@ Resources:
               ["hotshard", "WrongClocks", "FunctionName", "${IngestFunction}", {"label": "ingest WrongClocks"}],
               ["hotshard", "ShedReadings", "FunctionName", "${IngestFunction}", {"label": "ingest ShedReadings"}]]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Folding", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
+              ["hotshard", "FoldedReadings", "FunctionName", "${FoldFunction}", {"label": "fold FoldedReadings"}],
+              ["hotshard", "FoldedPages", "FunctionName", "${FoldFunction}", {"label": "fold FoldedPages"}],
+              ["hotshard", "Chunks", "FunctionName", "${FoldFunction}", {"label": "fold Chunks"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "What folding costs", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
+              ["hotshard", "WriteUnits", "FunctionName", "${FoldFunction}", {"label": "fold WriteUnits"}],
+              ["hotshard", "ReadUnits", "FunctionName", "${FoldFunction}", {"label": "fold ReadUnits"}],
+              ["hotshard", "ThrottledWrites", "FunctionName", "${FoldFunction}", {"label": "fold ThrottledWrites"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Health of the folder", "region": "${AWS::Region}", "period": 60, "stat": "Maximum", "metrics": [
+              ["hotshard", "KeptUp", "FunctionName", "${FoldFunction}", {"label": "fold KeptUp"}],
+              ["hotshard", "RosterComplete", "FunctionName", "${FoldFunction}", {"label": "fold RosterComplete"}],
+              ["hotshard", "WaitingNodes", "FunctionName", "${FoldFunction}", {"label": "fold WaitingNodes"}],
+              ["hotshard", "DamagedItems", "FunctionName", "${FoldFunction}", {"label": "fold DamagedItems"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "Ledger queues", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
               ["hotshard", "Applied", "FunctionName", "${LedgerFunction}", {"label": "ledger Applied"}],
               ["hotshard", "Refused", "FunctionName", "${LedgerFunction}", {"label": "ledger Refused"}],
@@ -1240,6 +1382,7 @@ Resources:
           {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "Concurrent functions", "region": "${AWS::Region}", "period": 60, "stat": "Maximum", "metrics": [
               ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${IngestFunction}", {"label": "ingest"}],
+              ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${FoldFunction}", {"label": "fold"}],
               ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${LedgerFunction}", {"label": "ledger"}],
               ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${SweepFunction}", {"label": "sweep"}],
               ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${TelemetryApiFunction}", {"label": "telemetry-api"}],
@@ -1247,6 +1390,7 @@ Resources:
           {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "Function errors", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
               ["AWS/Lambda", "Errors", "FunctionName", "${IngestFunction}", {"label": "ingest"}],
+              ["AWS/Lambda", "Errors", "FunctionName", "${FoldFunction}", {"label": "fold"}],
               ["AWS/Lambda", "Errors", "FunctionName", "${LedgerFunction}", {"label": "ledger"}],
               ["AWS/Lambda", "Errors", "FunctionName", "${SweepFunction}", {"label": "sweep"}],
               ["AWS/Lambda", "Errors", "FunctionName", "${TelemetryApiFunction}", {"label": "telemetry-api"}],
@@ -1254,6 +1398,7 @@ Resources:
           {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "Function throttles", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
               ["AWS/Lambda", "Throttles", "FunctionName", "${IngestFunction}", {"label": "ingest"}],
+              ["AWS/Lambda", "Throttles", "FunctionName", "${FoldFunction}", {"label": "fold"}],
               ["AWS/Lambda", "Throttles", "FunctionName", "${LedgerFunction}", {"label": "ledger"}],
               ["AWS/Lambda", "Throttles", "FunctionName", "${SweepFunction}", {"label": "sweep"}],
               ["AWS/Lambda", "Throttles", "FunctionName", "${TelemetryApiFunction}", {"label": "telemetry-api"}],
@@ -1325,5 +1470,15 @@ Outputs:
     Value: !Ref RetentionDays
   MaxDeviceRate:
     Value: !Ref MaxDeviceRate
+  SharePages:
+    Value: !Ref SharePages
+  EventsField:
+    Condition: HasEventsField
+    Value: !Ref EventsField
+  DropFields:
+    Condition: HasDropFields
+    Value: !Ref DropFields
+  OldestEventDays:
+    Value: !Ref OldestEventDays
   SweepGraceSeconds:
     Value: !Ref SweepGraceSeconds

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -14,23 +15,40 @@ import (
 )
 
 func deleteCommand(s *session) *cobra.Command {
-	var yes bool
+	var (
+		yes              bool
+		fromText, toText string
+	)
 	cmd := &cobra.Command{
-		Use:     "delete DEVICE",
-		Short:   "Erase every reading of one device",
-		Long:    `Erases a device's readings from the table. On a terminal it asks first. Backups keep their copy.`,
-		Example: `  hotshard delete --stack prod pump-7`,
-		Args:    cobra.ExactArgs(1),
+		Use:   "delete DEVICE",
+		Short: "Erase the readings of one device",
+		Long: `Erases a device's readings from the table, all or those of a time range. It waits for a
+run of the folder that is under way. On a terminal it asks first. Backups keep their copy.`,
+		Example: `  hotshard delete --stack prod pump-7
+  hotshard delete --stack prod pump-7 --from 2026-03-04 --to 2026-03-05`,
+		Args: cobra.ExactArgs(1),
 		RunE: s.run(func(ctx context.Context, c call) error {
 			store, err := c.Telemetry()
 			if err != nil {
 				return err
 			}
+			from, fromErr := c.time("from", fromText)
+			to, toErr := c.time("to", toText)
+			if err := errors.Join(fromErr, toErr); err != nil {
+				return err
+			}
 			device := c.args[0]
-			if !yes && !confirm(ctx, fmt.Sprintf("Erase every reading of %q?", device)) {
+			what := fmt.Sprintf("of %q", device)
+			if !from.IsZero() {
+				what += " from " + from.Format(time.RFC3339)
+			}
+			if !to.IsZero() {
+				what += " before " + to.Format(time.RFC3339)
+			}
+			if !yes && !confirm(ctx, "Erase every reading "+what+"?") {
 				return errors.New("nothing was erased")
 			}
-			items, err := store.Delete(ctx, device)
+			items, err := store.Erase(ctx, []string{device}, from, to)
 			if err != nil {
 				return fmt.Errorf("%w; %d items are erased, so run this again", err, items)
 			}
@@ -41,8 +59,10 @@ func deleteCommand(s *session) *cobra.Command {
 			return nil
 		}),
 	}
+	cmd.Flags().StringVar(&fromText, "from", "", "erase only from this time on")
+	cmd.Flags().StringVar(&toText, "to", "", "erase only before this time")
 	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
-	return s.uses(cmd, app.TelemetryTable)
+	return s.uses(cmd, app.TelemetryTable, app.Timezone)
 }
 
 // confirm asks a person, if there is one.

@@ -25,7 +25,7 @@ func serveCommand(s *session) *cobra.Command {
 		listen     string
 		unlimited  bool
 		parameters map[string]string
-		settings   = slices.Concat(eventSettings, writeSettings)
+		settings   = slices.Concat(eventSettings, writeSettings, []app.Setting{app.OldestEventDays})
 	)
 	cmd := &cobra.Command{
 		Use:   "serve",

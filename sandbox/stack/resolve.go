@@ -97,6 +97,8 @@ func (r *resolver) eval(n *yaml.Node) any {
 		return !r.isTrue(args[0])
 	case "!Or":
 		return slices.ContainsFunc(args, r.isTrue)
+	case "!And":
+		return !slices.ContainsFunc(args, func(arg *yaml.Node) bool { return !r.isTrue(arg) })
 	case "!!map":
 		return r.members(n)
 	case "!!seq":

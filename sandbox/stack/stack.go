@@ -25,6 +25,7 @@ const (
 	FairDlq        = "FairDlq"
 
 	IngestFunction       = "IngestFunction"
+	FoldFunction         = "FoldFunction"
 	LedgerFunction       = "LedgerFunction"
 	SweepFunction        = "SweepFunction"
 	TelemetryAPIFunction = "TelemetryApiFunction"

@@ -70,8 +70,8 @@ func TestTimingRules(t *testing.T) {
 	}
 }
 
-func TestFiveWritersFitTenConcurrentFunctions(t *testing.T) {
-	s := load(t, map[string]string{"Writers": "5"})
+func TestFourWritersFitTenConcurrentFunctions(t *testing.T) {
+	s := load(t, map[string]string{"Writers": "4"})
 	total := 0
 	for id, m := range s.Mappings {
 		if total += m.MaxConcurrency; m.MaxConcurrency < 2 {
@@ -183,7 +183,7 @@ func TestAlarmsGoToTheTopicAndTheDashboardIsJSON(t *testing.T) {
 			t.Errorf("%s: actions %v", id, r.Properties["AlarmActions"])
 		}
 	}
-	if body := s.Resources["Dashboard"].Properties["DashboardBody"].(string); !json.Valid([]byte(body)) || alarms != 11 {
+	if body := s.Resources["Dashboard"].Properties["DashboardBody"].(string); !json.Valid([]byte(body)) || alarms != 13 {
 		t.Errorf("%d alarms, dashboard %s", alarms, body)
 	}
 }
@@ -217,7 +217,7 @@ func TestTheIotRuleHasANameForBasicIngest(t *testing.T) {
 }
 
 func TestOnlyAPlainNameReachesTheIotRulesSQL(t *testing.T) {
-	for _, fields := range [][2]string{{"device-id", ""}, {"device-id", "device-id"}, {"a, b", "a, b"}, {"serial", "sn"}} {
+	for _, fields := range [][2]string{{"device-id", ""}, {"device-id", "device-id"}, {"a, b", "a, b"}, {"", "sn"}} {
 		parameters := map[string]string{"IotTopicFilter": "a/+", "DeviceField": fields[0], "IotDeviceField": fields[1]}
 		_, err := stack.Load(stack.Config{Parameters: parameters})
 		if err == nil || !strings.Contains(err.Error(), "IotDeviceField") {

@@ -6,7 +6,6 @@ package app
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 	_ "time/tzdata" // Lambda's minimal image has no zone files
@@ -15,7 +14,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/hotshard/hotshard/counter"
-	"github.com/hotshard/hotshard/event"
 	"github.com/hotshard/hotshard/inventory"
 	"github.com/hotshard/hotshard/producer"
 	"github.com/hotshard/hotshard/telemetry"
@@ -96,14 +94,7 @@ func (get Settings) telemetryConfig() (cfg telemetry.Config, err error) {
 	cfg.Writers = count(Writers)
 	cfg.MaxDeviceRate = count(MaxDeviceRate)
 	cfg.Retention = time.Duration(count(RetentionDays)) * 24 * time.Hour
-	return cfg, err
-}
-
-// EventConfig returns how payloads name their device and time.
-func (get Settings) EventConfig() (event.Config, error) {
-	zone, err := time.LoadLocation(get.text(Timezone))
-	if err != nil {
-		return event.Config{}, SettingError{fmt.Errorf("%s (--%s): %w; use a name such as Europe/Berlin", Timezone.Variable(), Timezone, err)}
-	}
-	return event.Config{DeviceField: get(DeviceField), TimeField: get(TimeField), Location: zone}, nil
+	shares, bad := get.boolean(SharePages)
+	cfg.NoSharedPages = !shares
+	return cfg, errors.Join(err, bad)
 }

@@ -90,3 +90,12 @@ func (get Settings) count(s Setting) (int, error) {
 	}
 	return n, nil
 }
+
+// boolean returns a setting that is true or false.
+func (get Settings) boolean(s Setting) (bool, error) {
+	value, err := strconv.ParseBool(get.text(s))
+	if err != nil {
+		return false, SettingError{fmt.Errorf("%s (--%s) is %q: it must be true or false", s.Variable(), s, get(s))}
+	}
+	return value, nil
+}

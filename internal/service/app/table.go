@@ -25,6 +25,10 @@ const (
 	Timezone          Setting = "timezone"
 	RetentionDays     Setting = "retention-days"
 	MaxDeviceRate     Setting = "max-device-rate"
+	SharePages        Setting = "share-pages"
+	EventsField       Setting = "events-field"
+	DropFields        Setting = "drop-fields"
+	OldestEventDays   Setting = "oldest-event-days"
 	SweepGraceSeconds Setting = "sweep-grace-seconds"
 )
 
@@ -53,9 +57,15 @@ var Table = map[Setting]Spec{
 	LedgerDLQURL:      {Help: "URL of the ledger queue's dead-letter queue"},
 	FairDLQURL:        {Help: "URL of the FIFO queue's dead-letter queue"},
 
-	DeviceField: {Help: "dotted path, or column, of the device id", Parameter: true},
-	TimeField:   {Help: "dotted path, or column, of the time", Parameter: true},
-	Timezone:    {Help: "zone of times that name none", Default: "UTC", Parameter: true},
+	DeviceField: {Help: "dotted paths, or columns, of the device id; the first that is present counts", Parameter: true},
+	TimeField:   {Help: "dotted paths, or columns, of the time; the first that is present counts", Parameter: true},
+	Timezone:    {Help: "zone of times that name none, such as Europe/Berlin or +01:00", Default: "UTC", Parameter: true},
+	EventsField: {Help: "dotted paths of arrays whose elements are the events", Parameter: true},
+	DropFields:  {Help: "dotted paths, or columns, that are not stored", Parameter: true},
+	OldestEventDays: {
+		Help:    "a message's time more days back than this is a wrong clock; 0 allows any",
+		Default: "0", Max: 36_500, Parameter: true,
+	},
 
 	MinShards: {Help: "least shards for a device", Default: "1", Min: 1, Max: shardkey.MaxWidth, Parameter: true},
 	MaxShards: {Help: "most shards for a device", Default: "32", Min: 1, Max: shardkey.MaxWidth, Parameter: true},
@@ -67,6 +77,10 @@ var Table = map[Setting]Spec{
 	MaxDeviceRate: {
 		Help:    "drop a device's readings beyond so many a second; 0 keeps all",
 		Default: "0", Max: telemetry.MaxRate, Parameter: true,
+	},
+	SharePages: {
+		Help:    "let quiet devices share items while a folder runs: true or false",
+		Default: "true", Parameter: true,
 	},
 
 	SweepGraceSeconds: {

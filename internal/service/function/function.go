@@ -41,6 +41,8 @@ func New(a *app.App, name string, out io.Writer) (lambda.Handler, error) {
 	case "ledger":
 		_, err := a.Inventory()
 		return rawHandler((&consumer{app: a, queue: queues.Ledger, meter: m, work: applyLedger(a)}).handle), err
+	case "fold":
+		return fold(a, m)
 	case "sweep":
 		return sweep(a, m)
 	case "telemetry-api":
@@ -48,7 +50,7 @@ func New(a *app.App, name string, out io.Writer) (lambda.Handler, error) {
 	case "ledger-api":
 		return functionURL(httpapi.Ledger(a, log))
 	}
-	return nil, fmt.Errorf("%s is %q: it must be ingest, ledger, sweep, telemetry-api or ledger-api", app.Role.Variable(), role)
+	return nil, fmt.Errorf("%s is %q: it must be ingest, ledger, sweep, fold, telemetry-api or ledger-api", app.Role.Variable(), role)
 }
 
 func functionURL(api http.Handler, err error) (lambda.Handler, error) {

@@ -34,9 +34,26 @@ func Function(sb *model.Sandbox, f stack.Function, log io.Writer, options ...mod
 	}
 }
 
-// Run starts the functions of every queue, and the sweep. They end with the
+// StartFolder runs the folder once, as a deployed stack will have done, and then
+// each minute until the sandbox ends.
+func StartFolder(sb *model.Sandbox, d *model.Deployment, log io.Writer) (*mapping.Schedule, error) {
+	factory := Function(sb, d.Functions[stack.FoldFunction], log)
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	fold, err := factory(ctx)
+	if err != nil {
+		return nil, err
+	}
+	_, _ = fold(ctx, nil) // the next run is its retry
+	return sb.Schedule(d.ScheduleConfig(stack.FoldFunction, factory))
+}
+
+// Run starts the functions of every queue, the folder and the sweep. They end with the
 // sandbox. The mappings are by the logical id of their queue.
 func Run(sb *model.Sandbox, d *model.Deployment, log io.Writer) (map[string]*mapping.Mapping, error) {
+	if _, err := StartFolder(sb, d, log); err != nil {
+		return nil, err
+	}
 	mappings := map[string]*mapping.Mapping{}
 	for queue, m := range d.Mappings {
 		started, err := sb.Map(d.MappingConfig(queue, Function(sb, d.Functions[m.Function], log)))

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hotshard/hotshard/internal/service/app"
+)
+
+func retentionCommand(s *session) *cobra.Command {
+	var yes bool
+	apply := &cobra.Command{
+		Use:   "apply",
+		Short: "Give all stored readings the present retention, or none",
+		Long: `Changing the retention affects only what is written afterwards. This gives what is stored the
+same, counted from now. It scans the table, and rewrites each item whose expiry changes. On a
+terminal it asks first.`,
+		Example: `  hotshard retention apply --stack prod
+  hotshard retention apply --telemetry-table readings --retention-days 0`,
+		Args: cobra.NoArgs,
+		RunE: s.run(func(ctx context.Context, c call) error {
+			// No default here: forgetting the setting must not make everything permanent.
+			days, err := c.Settings.Require(app.RetentionDays)
+			if err != nil {
+				return err
+			}
+			store, err := c.Telemetry()
+			if err != nil {
+				return err
+			}
+			question := fmt.Sprintf("Let every stored reading expire %s days from now?", days)
+			if days == "0" {
+				question = "Keep every stored reading for good?"
+			}
+			if !yes && !confirm(ctx, question) {
+				return errors.New("nothing was changed")
+			}
+			items, err := store.ApplyRetention(ctx)
+			if err != nil {
+				return fmt.Errorf("%w; %d items are changed, so run this again", err, items)
+			}
+			c.out.Record(struct {
+				Items int `json:"changedItems"`
+			}{items})
+			return nil
+		}),
+	}
+	apply.Flags().BoolVar(&yes, "yes", false, "do not ask")
+	return parent("retention", "Change how long stored readings are kept", s.uses(apply, app.TelemetryTable, app.RetentionDays))
+}
