@@ -111,7 +111,7 @@ func TestOnlyMessagesThatFedAnUnwrittenChunkFail(t *testing.T) {
 }
 
 func TestARedriveKeepsFirstTimesAndIdentities(t *testing.T) {
-	withStack(t, nil, func(t *testing.T, r rig) {
+	withStack(t, map[string]string{"SharePages": "false"}, func(t *testing.T, r rig) {
 		r.throttle("stuck")
 		r.send(stack.TelemetryQueue, `[{"deviceId":"ok","press":1},{"deviceId":"ok","press":1},{"deviceId":"stuck","ts":5,"press":1}]`)
 		r.run()
