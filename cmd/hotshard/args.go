@@ -18,8 +18,22 @@ const hidden = "\x00"
 
 var negativeNumber = regexp.MustCompile(`^-[0-9.]`)
 
-// hideNegativeNumbers lets "counter add visits -5" work as it reads.
+var hostAndPort = regexp.MustCompile(`^(localhost|[\d.]{7,}|\[[\da-fA-F:]+\]):\d+$`)
+
+// joinLocalAddress lets --local take its address after a space. The flag parser
+// allows that only for flags that always have a value.
+func joinLocalAddress(args []string) []string {
+	i := slices.Index(args, "--local")
+	if i < 0 || i+1 == len(args) || !hostAndPort.MatchString(args[i+1]) || slices.Contains(args[:i], "--") {
+		return args
+	}
+	return slices.Concat(args[:i], []string{"--local=" + args[i+1]}, args[i+2:])
+}
+
+// hideNegativeNumbers lets "counter add visits -5" work as it reads. It
+// needs to find the command, and so first joins --local to its address.
 func hideNegativeNumbers(root *cobra.Command, args []string) []string {
+	args = joinLocalAddress(args)
 	cmd, _, err := root.Find(args)
 	if err != nil {
 		return args

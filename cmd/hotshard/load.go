@@ -27,17 +27,26 @@ type sink interface {
 	Close(context.Context) error
 }
 
+// A queueSink sends readings with the time and order that their file gave them.
+type queueSink struct{ *producer.Producer }
+
+func (q queueSink) Send(ctx context.Context, e event.Event) error { return q.SendExact(ctx, e) }
+
 // A load moves events from files or a table into hotshard.
 type load struct {
 	call
 	sink     sink
 	progress *output.Progress
+	repeats  repeatFinder
 	summary  loadSummary
 }
 
 type loadSummary struct {
 	Sent     int `json:"sent"`
 	Rejected int `json:"rejected"`
+	// Repeats counts those of Sent that are the same reading as an earlier one.
+	Repeats int `json:"repeats,omitzero"`
+	Expired int `json:"expired,omitzero"`
 	// Only a direct load knows these.
 	Shed       int     `json:"shed,omitzero"`
 	WriteUnits float64 `json:"writeUnits,omitzero"`
@@ -56,9 +65,11 @@ func newLoad(ctx context.Context, c call, skipQueue bool) (*load, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%w; or skip the queue with --direct", err)
 		}
-		if l.sink, err = producer.New(c.AWS, producer.Config{TelemetryQueueURL: url}); err != nil {
+		p, err := producer.New(c.AWS, producer.Config{TelemetryQueueURL: url})
+		if err != nil {
 			return nil, err
 		}
+		l.sink = queueSink{p}
 	}
 	l.progress = output.NewProgress("readings sent")
 	return l, nil
@@ -78,10 +89,14 @@ func (l *load) take(ctx context.Context, name string, events iter.Seq2[event.Eve
 			}
 			l.summary.Sent++
 			l.progress.Add(1)
+			if l.repeats.isRepeat(e) {
+				l.summary.Repeats++
+			}
 		case !isRow(err):
 			return fmt.Errorf("%s: %w. Reading stopped there", name, err)
 		default:
-			if l.summary.Rejected++; l.summary.Rejected <= maxBadRows {
+			l.summary.Rejected++
+			if l.summary.Rejected <= maxBadRows {
 				output.Notef("%s: %v", name, err)
 			}
 		}
@@ -114,6 +129,10 @@ func (l *load) finish(ctx context.Context, err error) error {
 		l.summary.Shed, l.summary.WriteUnits = d.Shed(), l.Writer.Cost().WriteUnits
 	}
 	l.out.Record(l.summary)
+	if l.summary.Repeats > 0 {
+		output.Notef("%d of the %d rows were repeats of others, with the same device, time and values, and are stored once.",
+			l.summary.Repeats, l.summary.Sent)
+	}
 	if err == nil && l.summary.Rejected > 0 {
 		err = fmt.Errorf("%d sent and %d rejected; once those are mended, running this again counts nothing twice",
 			l.summary.Sent, l.summary.Rejected)

@@ -45,6 +45,9 @@ because SQS's counts can be a minute old.`,
 	flags.StringVar(&f.file.Device, "device", "", "the device `ID` of rows that name none")
 	flags.StringVar(&f.start, "start", "", "read the file's times as seconds after this `time`")
 	flags.Var(&f.timeUnit, "time-unit", "with --start, what a time of 1 stands for (default 1s)")
+	flags.StringVar(&f.file.DateField, "date-field", "", "the `column` of the date, when --time-field has the time of day")
+	flags.StringVar(&f.file.MetricField, "metric-field", "", "in a file with a row for each value, the `column` of its name")
+	flags.StringVar(&f.file.ValueField, "value-field", "", "with --metric-field, the `column` of the value")
 	flags.StringSliceVar(&f.file.Columns, "columns", nil, "the column `names` of a CSV file with no header")
 	flags.StringVar(&f.file.Encoding, "encoding", "", "the file's encoding, such as windows-1252 (default UTF-8, or by its byte-order mark)")
 	flags.StringVar(&f.file.Decimal, "decimal", "", "the decimal mark, `point|comma`, where a file leaves it open")
@@ -91,8 +94,10 @@ func (f *sendFlags) options(c call) (eventfile.Options, error) {
 	if err != nil {
 		return o, err
 	}
-	o.DeviceField, o.TimeField, o.Location, o.TimeUnit = config.DeviceField, config.TimeField, config.Location, f.timeUnit.Duration
-	o.ExactFields = c.flags(app.DeviceField) != "" || c.flags(app.TimeField) != ""
+	o.DeviceField, o.TimeField = config.DeviceField, config.TimeField
+	o.EventsField, o.DropFields = config.EventsField, config.DropFields
+	o.Location, o.TimeUnit = config.Location, f.timeUnit.Duration
+	o.ExactFields = c.flags(app.DeviceField) != "" || c.flags(app.TimeField) != "" || o.DateField != ""
 	if f.start != "" {
 		// Not a time ago, which would make other readings of the same file each time.
 		if o.Start, err = event.ParseTime(f.start, o.Location); err != nil || strings.HasPrefix(f.start, "-") {
@@ -122,6 +127,7 @@ func sendFile(ctx context.Context, l *load, name string, options eventfile.Optio
 		defer file.Close()
 		in = io.TeeReader(file, l.progress)
 	}
+	options.Note = func(text string) { output.Notef("%s: %s", name, text) }
 	return l.take(ctx, name, eventfile.Read(in, options), func(err error) bool {
 		_, isRow := errors.AsType[*eventfile.RowError](err)
 		return isRow

@@ -3,10 +3,13 @@ package eventfile
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/hotshard/hotshard/event"
 )
 
 // guard, at the start of a cell, says that the rest is text. Spreadsheets then
@@ -17,8 +20,8 @@ const guard = "'"
 func TextCell(text string) string {
 	switch {
 	case strings.TrimSpace(text) != text:
-		return escape(quote(text), func(r rune) bool { return unicode.IsSpace(r) || r == ';' || unicode.IsControl(r) })
-	case strings.ContainsFunc(text, unicode.IsControl), hiddenFormula.MatchString(text):
+		return escape(quote(text), func(r rune) bool { return unicode.IsSpace(r) || r == ';' || isHidden(r) })
+	case strings.ContainsFunc(text, isHidden), hiddenFormula.MatchString(text):
 		return jsonCell(quote(text))
 	case needsGuard(text):
 		return guard + text
@@ -45,7 +48,7 @@ func needsGuard(text string) bool {
 		return true
 	}
 	_, isLiteral := literal(text)
-	return isLiteral || readNumeral(text).isNumber()
+	return isLiteral || isNumeral(text)
 }
 
 // isEscaped reports whether a cell is a JSON string with an escape in it, which
@@ -64,7 +67,7 @@ func literal(cell string) (string, bool) {
 	}
 	if strings.HasPrefix(cell, "[") {
 		if array := jsontext.Value(cell); array.Compact(jsontext.AllowInvalidUTF8(false)) == nil {
-			return string(array), true
+			return unescaped(string(array)), true
 		}
 	}
 	return "", false
@@ -81,8 +84,27 @@ var hiddenFormula = regexp.MustCompile(`;[\s"]*[-=+@]`)
 
 // jsonCell makes compact JSON safe for terminals and spreadsheets.
 func jsonCell(json string) string {
+	json = unescaped(json)
 	semicolons := hiddenFormula.MatchString(json)
-	return escape(json, func(r rune) bool { return unicode.IsControl(r) || semicolons && r == ';' })
+	return escape(json, func(r rune) bool { return isHidden(r) || semicolons && r == ';' })
+}
+
+// unescaped undoes [jsonCell], whose escapes could take a reading past its size limit.
+func unescaped(json string) string { return event.Value{JSON: json}.Unescaped().JSON }
+
+// isHidden reports whether a terminal would act on r instead of showing it.
+func isHidden(r rune) bool {
+	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.Is(unicode.Bidi_Control, r)
+}
+
+// SafeJSON returns a line of JSON with the characters escaped on which a terminal
+// would act, such as U+009B and U+202E.
+func SafeJSON(json []byte) []byte {
+	const del = 0x7f // JSON itself escapes what is below the space
+	if !slices.ContainsFunc(json, func(c byte) bool { return c >= del }) {
+		return json
+	}
+	return []byte(escape(string(json), isHidden))
 }
 
 // escape respells some characters, which can only be inside the strings of json.

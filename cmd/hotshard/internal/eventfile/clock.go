@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/big"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 // A clock reads the times of one file, and learns the order of its dates.
 type clock struct {
 	Options
+	orders  dateOrders
 	checked time.Time // a time known not to be in the future
 }
 
@@ -22,137 +22,141 @@ func newClock(o Options) *clock {
 	if o.Now == nil {
 		o.Now = time.Now
 	}
-	return &clock{Options: o}
+	c := &clock{Options: o, orders: dateOrders{possible: []string{"dmy", "mdy", "ymd"}}, checked: o.Now()}
+	if o.DateOrder != "" {
+		c.orders.possible = []string{o.DateOrder}
+	}
+	return c
 }
 
-func (c *clock) read(text string) (t time.Time, err error) {
-	if !c.Start.IsZero() {
-		t, err = c.afterStart(text)
-	} else if t, err = event.ParseTime(text, c.Location); err != nil {
-		if d, ok := splitDate(text); ok {
-			t, err = c.spelled(text, d)
-		}
-	}
+// read returns a time that is a right clock; see [clock.instant].
+func (c *clock) read(text string, zone *time.Location) (time.Time, error) {
+	t, err := c.instant(text, zone)
 	if err != nil {
 		return t, err
 	}
-	// A queue would store a future time at the send time, anew for each sending.
 	if t.After(c.checked) {
 		c.checked = c.Now()
 	}
-	return t, event.CheckClock(t, c.checked)
+	err = event.CheckClock(t, c.checked)
+	switch {
+	case err == nil:
+	case compactDay.MatchString(text):
+		err = fmt.Errorf("%w; if %s is a date, give --date-order ymd", err, text)
+	case t.After(c.checked) && t.Before(c.checked.AddDate(1, 0, 0)):
+		err = fmt.Errorf("%w, so %w; if they are local, give --timezone, or check --date-order", err, errTimesInDoubt)
+	case c.Start.IsZero() && t.Before(c.checked) && !strings.Contains(text, ":"):
+		err = fmt.Errorf("%w; if the file's times count from its start, give --start", err)
+	}
+	return t, err
 }
 
-var offsetPattern = regexp.MustCompile(`^-?\d+(\.\d+)?([eE][+-]?\d\d?)?$`)
+// instant returns a time in UTC. A local time that came twice is the exception:
+// that is its first pass, in its zone, for [settleRepeatedHours] to decide.
+func (c *clock) instant(text string, zone *time.Location) (time.Time, error) {
+	if !c.Start.IsZero() {
+		return c.afterStart(text)
+	}
+	text = c.expand(text)
+	first, last, err := event.ParseLocalTime(text, zone)
+	if err != nil {
+		if d, ok := splitDate(text); ok {
+			first, last, err = c.spelled(text, d, zone)
+		}
+	}
+	if !first.Equal(last) {
+		return first.In(zone), err
+	}
+	return first, err
+}
 
-// maxOffsetBytes bounds the cost of exact arithmetic.
-const maxOffsetBytes = 66
+// As numbers since 1970, these would all be wrong clocks.
+var (
+	compactDay  = regexp.MustCompile(`^(20\d\d)([01]\d)([0-3]\d)$`)
+	compactTime = regexp.MustCompile(
+		`^(20\d\d)([01]\d)([0-3]\d)[T_ -]?([0-2]\d):?([0-5]\d)(?::?([0-5]\d)(?:\.(\d+)|(\d{3}))?)?(Z|[+-]\d\d:?\d\d)?$`)
+)
+
+// expand respells 20250501100000 and its like as RFC 3339.
+func (c *clock) expand(text string) string {
+	if len(text) < len("20250501") || !strings.HasPrefix(text, "20") || text[4] == '-' {
+		return text
+	}
+	if m := compactTime.FindStringSubmatch(text); m != nil {
+		return fmt.Sprintf("%s-%s-%sT%s:%s:%02s.%s0%s", m[1], m[2], m[3], m[4], m[5], m[6], m[7]+m[8], m[9])
+	}
+	// Eight digits could as well be a device's milliseconds since it started.
+	if c.DateOrder == "ymd" {
+		return expandDay(text)
+	}
+	return text
+}
+
+func expandDay(text string) string { return compactDay.ReplaceAllString(text, "$1-$2-$3") }
+
+func (c *clock) spelled(text string, d date, zone *time.Location) (first, last time.Time, err error) {
+	c.orders.learn(d, c.checked)
+	wall, err := c.orders.wall(text, d)
+	if err != nil {
+		return first, last, err
+	}
+	const layout = "2006-01-02 15:04:05.999999999"
+	if d.zoneName == "" {
+		return event.ParseLocalTime(wall.Format(layout)+d.offset, zone)
+	}
+	// An abbreviation means something only within a zone: there are three called IST.
+	t, err := time.ParseInLocation(layout+" MST", wall.Format(layout)+" "+d.zoneName, cmp.Or(zone, time.UTC))
+	if err != nil || t.Location() != zone {
+		return first, last, fmt.Errorf("%.60q is in %s: give a --timezone that uses that name", text, d.zoneName)
+	}
+	return t.UTC(), t.UTC(), nil
+}
+
+// learn notes the order of a date that is ahead in the file.
+func (c *clock) learn(text string) {
+	if len(c.orders.possible) == 1 || isISODate(text) {
+		return
+	}
+	if d, ok := splitDate(text); ok {
+		c.orders.learn(d, c.checked)
+	}
+}
+
+func isISODate(text string) bool {
+	return len(text) >= len(time.DateOnly) && text[4] == '-' && allDigits(text[:4])
+}
+
+// looksLikeTime tells a row of readings from a title or a header. It does not
+// need to know the order of the date, nor to be right about every digit.
+func (o *Options) looksLikeTime(text string) bool {
+	switch {
+	case text == "":
+		return false
+	case isISODate(text), allDigits(text[:1]) && strings.Contains(text, ":"):
+		return true
+	case readNumeral(text).isNumber():
+		t, err := event.ParseTime(text, nil)
+		return !o.Start.IsZero() || compactTime.MatchString(text) || err == nil && event.CheckClock(t, time.Time{}) == nil
+	}
+	_, ok := splitDate(text)
+	return ok || compactTime.MatchString(text)
+}
+
+var stepsPattern = regexp.MustCompile(`^-?\d+(\.\d+)?([eE][+-]?\d\d?)?$`)
+
+// maxStepsBytes bounds the cost of exact arithmetic.
+const maxStepsBytes = 66
 
 func (c *clock) afterStart(text string) (time.Time, error) {
-	if len(text) > maxOffsetBytes || !offsetPattern.MatchString(text) {
+	if len(text) > maxStepsBytes || !stepsPattern.MatchString(text) {
 		return time.Time{}, fmt.Errorf("%.60q is not a number, which --start needs", text)
 	}
-	offset, _ := new(big.Rat).SetString(text)
+	steps, _ := new(big.Rat).SetString(text)
 	nanos := big.NewInt(int64(cmp.Or(c.TimeUnit, time.Second)))
-	if nanos.Quo(nanos.Mul(nanos, offset.Num()), offset.Denom()); !nanos.IsInt64() {
+	nanos.Mul(nanos, steps.Num())
+	nanos.Quo(nanos, steps.Denom())
+	if !nanos.IsInt64() {
 		return time.Time{}, fmt.Errorf("%w: %s is centuries from the start", event.ErrWrongClock, text)
 	}
 	return c.Start.Add(time.Duration(nanos.Int64())).UTC(), nil
-}
-
-// A date is a date and time as people write them, cut into its parts.
-type date struct {
-	parts  [3]string // the numbers, as ordered in the text
-	order  string    // dmy, mdy or ymd, if the text alone tells
-	named  bool      // a month's name or a leading year fixes the order, whatever the file's is
-	dotted bool
-	clock  string // in RFC 3339, from the T on
-}
-
-var (
-	clockPattern = regexp.MustCompile(`(?:^|[t\s,_]|\bat )\s*(\d{1,2}):(\d\d)(:\d\d(?:[.,]\d+)?)?\s*(?:([ap])\.?m\.?)?\s*(z|utc|gmt|(?:utc|gmt)?([+-]\d\d(?::?\d\d)?))?$`)
-	datePattern  = regexp.MustCompile(`^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?([-/., ]+)(\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ]+(\d{1,4})[., ]*$`)
-	wideSpaces   = strings.NewReplacer("\u00a0", " ", "\u202f", " ")
-)
-
-func splitDate(text string) (d date, ok bool) {
-	text = strings.ToLower(wideSpaces.Replace(strings.TrimSpace(text)))
-	if m := clockPattern.FindStringSubmatch(text); m != nil {
-		text = strings.TrimSuffix(text, m[0])
-		hour, _ := strconv.Atoi(m[1])
-		if m[4] == "a" && hour == 12 {
-			hour = 0
-		} else if m[4] == "p" && hour < 12 {
-			hour += 12
-		}
-		zone := m[6]
-		if zone == "" && m[5] != "" {
-			zone = "Z"
-		}
-		d.clock = fmt.Sprintf("T%02d:%s%s%s", hour, m[2], m[3], zone)
-	}
-	m := datePattern.FindStringSubmatch(text)
-	if m == nil {
-		return d, false
-	}
-	d.parts, d.dotted = [3]string{m[1], m[3], m[4]}, m[2][0] == '.'
-	first, firstErr := strconv.Atoi(m[1])
-	second, secondErr := strconv.Atoi(m[3])
-	switch {
-	case firstErr != nil:
-		d.order, d.parts[0] = "mdy", monthNumber(m[1])
-	case len(m[1]) == 4:
-		d.order = "ymd"
-	case secondErr != nil, first > 12:
-		d.order = "dmy"
-	case second > 12:
-		d.order = "mdy"
-	}
-	if secondErr != nil {
-		d.parts[1] = monthNumber(m[3])
-	}
-	d.named = firstErr != nil || secondErr != nil || d.order == "ymd"
-	return d, true
-}
-
-func monthNumber(name string) string {
-	for m := time.January; m <= time.December; m++ {
-		if strings.HasPrefix(strings.ToLower(m.String()), name) {
-			return strconv.Itoa(int(m))
-		}
-	}
-	return name
-}
-
-// learn takes the file's order from the first date that allows only one.
-func (c *clock) learn(d date) {
-	if c.DateOrder == "" && !d.named {
-		c.DateOrder = d.order
-	}
-}
-
-func (c *clock) spelled(text string, d date) (time.Time, error) {
-	c.learn(d)
-	order := c.DateOrder
-	switch {
-	case d.named:
-		order = d.order
-	case order != "":
-	case d.dotted, strings.TrimLeft(d.parts[0], "0") == strings.TrimLeft(d.parts[1], "0"):
-		order = "dmy" // nobody puts the month first with dots
-	default:
-		return time.Time{}, fmt.Errorf("the date %q is %w: give --date-order dmy or --date-order mdy", text, errAmbiguous)
-	}
-	part := func(letter byte) string { return d.parts[strings.IndexByte(order, letter)] }
-	year := part('y')
-	if len(year) == 2 {
-		year = "20" + year
-	}
-	t, err := event.ParseTime(fmt.Sprintf("%s-%02s-%02s%s", year, part('m'), part('d'), d.clock), c.Location)
-	if err != nil && d.named {
-		return t, fmt.Errorf("%.60q is no day and time of the calendar", text)
-	} else if err != nil {
-		return t, fmt.Errorf("%.60q is not a time with its date in the order %s (--date-order)", text, order)
-	}
-	return t, nil
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"slices"
 	"strings"
 
 	"github.com/hotshard/hotshard/event"
@@ -17,17 +16,18 @@ import (
 var (
 	errEncoding  = errors.New("not UTF-8: name the file's encoding, such as --encoding windows-1252")
 	errOpenQuote = errors.New("a quoted cell is not closed")
+	errNUL       = errors.New("the row has NUL bytes inside it, as a power cut leaves where data is lost")
 	errLongRow   = fmt.Errorf("%w: no row ends within %d MB; is a quote left open?", event.ErrLimit, event.MaxStreamText>>20)
 )
 
-func readCSV(text *bufio.Reader, o Options) (iter.Seq2[event.Event, error], error) {
+func readCSV(text *bufio.Reader, o Options, parser *event.Parser) (readings, error) {
 	head, err := text.Peek(sampleBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	sample, rest := string(head), io.Reader(text)
 	if !strings.Contains(sample, "\n") { // "CSV (Macintosh)" ends lines with a carriage return
-		sample, rest = strings.ReplaceAll(sample, "\r", "\n"), returnsToNewlines{text}
+		sample, rest = strings.ReplaceAll(sample, "\r", "\n"), byteReplacer{text, '\r', '\n'}
 	}
 	if end := strings.LastIndexByte(sample, '\n'); err == nil && end > 0 {
 		sample = sample[:end] // half a number would teach the wrong habit
@@ -38,26 +38,36 @@ func readCSV(text *bufio.Reader, o Options) (iter.Seq2[event.Event, error], erro
 	} else if err != nil {
 		return nil, err
 	}
-	t := newTable(l, o)
-	for r := range rows(strings.NewReader(sample), l) {
-		if r.err == nil {
-			t.learn(r.cells)
+	f := newFile(o, parser)
+	ahead := newSorter(f, l, func(string, ...any) {})
+	for r := range rows(strings.NewReader(sample), l.delimiter) {
+		if r.cells == nil {
+			break
+		}
+		if ok, err := ahead.isReading(r); ok && err == nil {
+			ahead.table.learn(r.cells)
 		}
 	}
+	l.advise(o)
 	return func(yield func(event.Event, error) bool) {
-		for r := range rows(rest, l) {
+		s := newSorter(f, l, o.note)
+		for r := range rows(rest, l.delimiter) {
 			if r.cells == nil {
 				yield(event.Event{}, r.err)
 				return
 			}
+			ok, err := s.isReading(r)
+			if !ok {
+				continue
+			}
 			var e event.Event
-			if r.err == nil {
-				e, r.err = t.event(r.cells)
+			if err == nil {
+				e, err = s.table.event(r.cells)
 			}
-			if r.err != nil {
-				e, r.err = event.Event{}, &RowError{Line: r.line, Text: string(r.text), Err: r.err}
+			if err != nil {
+				e, err = event.Event{}, &RowError{Line: r.line, Text: string(r.text), Err: err}
 			}
-			if !yield(e, r.err) {
+			if !yield(e, err) {
 				return
 			}
 		}
@@ -72,14 +82,13 @@ type row struct {
 	err   error
 }
 
-// rows yields the rows under the header. Repeats of the header, as in files
-// that were joined, are passed over.
-func rows(from io.Reader, l layout) iter.Seq[row] {
+// rows yields the rows that have any content.
+func rows(from io.Reader, delimiter rune) iter.Seq[row] {
 	return func(yield func(row) bool) {
 		tape := &recorder{from: from, line: 1}
-		c := newCSVReader(tape, l.delimiter)
+		c := newCSVReader(tape, delimiter)
 		c.ReuseRecord = true
-		for n := 0; ; {
+		for {
 			cells, err := c.Read()
 			if err != nil {
 				if !errors.Is(err, io.EOF) {
@@ -87,20 +96,16 @@ func rows(from io.Reader, l layout) iter.Seq[row] {
 				}
 				return
 			}
-			cells = trimRow(cells)
-			r := row{cells: cells}
+			r := row{cells: trimRow(cells)}
 			r.line, _ = c.FieldPos(0)
-			r.text = bytes.Trim(tape.take(c.InputOffset()), "\r\n")
-			if len(cells) == 0 {
+			r.text = bytes.Trim(tape.take(c.InputOffset()), "\r\n\x00")
+			switch {
+			case len(r.cells) == 0:
 				continue
-			}
-			if n++; n <= l.skip || slices.Equal(cells, l.header) {
-				continue
-			}
-			if leavesQuoteOpen(r.text, l.delimiter) {
+			case bytes.IndexByte(r.text, 0) >= 0:
+				r.err = errNUL
+			case leavesQuoteOpen(r.text, delimiter):
 				r.err = errOpenQuote
-			} else if len(cells) > len(l.names) {
-				r.err = fmt.Errorf("the row has %d cells and the header %d; quote cells that hold %q", len(cells), len(l.names), l.delimiter)
 			}
 			if !yield(r) {
 				return
@@ -146,13 +151,17 @@ func (r *recorder) take(end int64) []byte {
 	return text
 }
 
-type returnsToNewlines struct{ io.Reader }
+// A byteReplacer reads one byte as another.
+type byteReplacer struct {
+	io.Reader
+	from, to byte
+}
 
-func (r returnsToNewlines) Read(p []byte) (int, error) {
+func (r byteReplacer) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
-	for i, c := range p[:n] {
-		if c == '\r' {
-			p[i] = '\n'
+	for i := bytes.IndexByte(p[:n], r.from); 0 <= i && i < n; i++ {
+		if p[i] == r.from {
+			p[i] = r.to
 		}
 	}
 	return n, err

@@ -1,6 +1,7 @@
 package eventfile
 
 import (
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -29,15 +30,26 @@ type layout struct {
 	delimiter rune
 	header    []string // as the file spells it
 	names     []string
-	skip      int // rows with content, up to and including the header
+	loose     []string // the names as [looseName] spells them
+	skip      int      // rows with content, up to and including the header
 	// Indexes of the columns that are not values; -1 if absent.
 	device, time, date, origin, more int
 }
 
+// startsAsExport reports whether the first columns are those of a [CSVWriter].
+func (l *layout) startsAsExport() bool {
+	return len(l.names) >= 2 && l.names[0] == deviceColumn && l.names[1] == timeColumn
+}
+
+// isExport reports whether a [CSVWriter] has marked the file as its own. Its times
+// and numbers are then what is stored, however odd they look.
+func (l *layout) isExport() bool { return l.startsAsExport() && l.origin >= 0 }
+
 var sepLine = regexp.MustCompile(`(?i)^"?sep=([,;|:\t ])"?[,;\t]*\r?\n`)
 
 func newCSVReader(r io.Reader, delimiter rune) *csv.Reader {
-	c := csv.NewReader(r)
+	// A power cut leaves NULs around a row. As spaces, they are trimmed off.
+	c := csv.NewReader(byteReplacer{r, 0, ' '})
 	c.Comma, c.FieldsPerRecord, c.LazyQuotes = delimiter, -1, true
 	c.TrimLeadingSpace = delimiter != '\t'
 	return c
@@ -64,50 +76,78 @@ func findLayout(sample string, o Options) (layout, error) {
 	var best layout
 	bestScore := -1
 	for _, delimiter := range delimiters {
-		r := newCSVReader(strings.NewReader(sample), delimiter)
-		for n := 0; n <= maxTitleRows; {
-			cells, err := r.Read()
-			if err != nil {
-				break
-			}
-			if cells = trimRow(cells); len(cells) == 0 {
-				continue
-			}
-			n++
-			l := layout{delimiter: delimiter, header: cells, skip: n}
-			score := min(len(cells), 1<<20) + l.assign(o)<<20
-			if len(o.Columns) > 0 { // the delimiter is the one that gives that many cells
-				l.header, l.skip = o.Columns, first
-				l.assign(o)
-				score = 1<<20 - max(len(cells)-len(o.Columns), len(o.Columns)-len(cells))
-			}
-			if n > first && score > bestScore {
-				best, bestScore = l, score
-			}
+		l, score := bestHeader(sample, delimiter, first, o)
+		if score > bestScore {
+			best, bestScore = l, score
 		}
 	}
 	if bestScore < 0 {
 		return best, io.EOF
 	}
-	return best, best.check(o)
+	err := best.check(o)
+	return best, err
+}
+
+// bestHeader scores the rows after the first few, up to the first reading. With
+// no such row, the score is -1.
+func bestHeader(sample string, delimiter rune, first int, o Options) (best layout, bestScore int) {
+	const widest = 1 << 20
+	bestScore = -1
+	r := newCSVReader(strings.NewReader(sample), delimiter)
+	for n := 0; n <= maxTitleRows; {
+		cells, err := r.Read()
+		if err != nil {
+			break
+		}
+		cells = trimRow(cells)
+		if len(cells) == 0 {
+			continue
+		}
+		n++
+		when := textAt(cells, best.time)
+		usable := bestScore >= 0 && len(o.Columns) == 0 && (best.device >= 0 || o.Device != "")
+		if usable && (isNumeral(when) || o.looksLikeTime(when)) {
+			break
+		}
+		l := layout{delimiter: delimiter, header: cells, skip: n}
+		score := min(len(cells), widest) + l.assign(o)*widest
+		if len(o.Columns) > 0 { // the delimiter is the one that gives that many cells
+			l.header, l.skip = o.Columns, first
+			l.assign(o)
+			score = widest - max(len(cells)-len(o.Columns), len(o.Columns)-len(cells))
+		}
+		if n > first && score > bestScore {
+			best, bestScore = l, score
+		}
+	}
+	return best, bestScore
 }
 
 // assign finds the special columns, and returns how many of device and time.
 func (l *layout) assign(o Options) (found int) {
-	l.names = make([]string, len(l.header))
+	l.names, l.loose = make([]string, len(l.header)), make([]string, len(l.header))
 	for i, cell := range l.header {
 		l.names[i], _ = cellText(cell)
+		l.loose[i] = looseName(l.names[i])
 	}
-	devices, times := o.config().DeviceFields(), o.config().TimeFields()
-	if !o.ExactFields && len(l.names) >= 2 && l.names[0] == deviceColumn && l.names[1] == timeColumn { // as written by CSVWriter
-		devices, times = append(devices, deviceColumn), append(times, timeColumn)
-	}
+	times := o.config().TimeFields()
 	if o.TimeField == "" {
-		times = append(times, "datetime", "date/time", "date")
+		times = append(times, "datetime", "date/time")
 	}
-	l.device, l.time, l.date = l.find(devices...), l.find(times...), -1
-	if date := l.find("date"); date != l.time {
-		l.date = date
+	l.device, l.time = l.find(o.config().DeviceFields()...), l.find(times...)
+	if l.time < 0 && o.TimeField == "" {
+		l.time = l.findBeforeRemark(times...)
+	}
+	l.date = l.find(cmp.Or(o.DateField, "date"))
+	if l.date < 0 && o.DateField == "" {
+		l.date = l.findBeforeRemark("date")
+	}
+	if l.time < 0 && o.TimeField == "" {
+		l.time = l.date
+	}
+	// The stack's settings are for messages, and may name one of an export's values.
+	if !o.ExactFields && l.startsAsExport() {
+		l.device, l.time = 0, 1
 	}
 	l.origin, l.more = slices.Index(l.names, originColumn), slices.Index(l.names, moreColumn)
 	return min(l.device+1, 1) + min(l.time+1, 1)
@@ -115,18 +155,47 @@ func (l *layout) assign(o Options) (found int) {
 
 var wordBreaks = strings.NewReplacer(" ", "", "_", "", "-", "", "\u00a0", "")
 
-// find returns the column with the first of names. "Device ID" is deviceId.
+// looseName makes "Device ID" and deviceId the same.
+func looseName(name string) string { return strings.ToLower(wordBreaks.Replace(name)) }
+
+// find returns the column with the first of names, or -1.
 func (l *layout) find(names ...string) int {
 	for _, name := range names {
-		if i := slices.Index(l.names, name); i >= 0 {
-			return i
+		i := slices.Index(l.names, name)
+		if i < 0 {
+			i = slices.Index(l.loose, looseName(name))
 		}
-		name = wordBreaks.Replace(name)
-		if i := slices.IndexFunc(l.names, func(n string) bool { return strings.EqualFold(wordBreaks.Replace(n), name) }); i >= 0 {
+		if i >= 0 {
 			return i
 		}
 	}
 	return -1
+}
+
+var remark = regexp.MustCompile(`^([(\[].*[)\]]|,?(utc|gmt)[+\d:]*)$`)
+
+// findBeforeRemark finds "Time (UTC)" or "Date Time, GMT+01:00" by its plain name.
+func (l *layout) findBeforeRemark(names ...string) int {
+	for _, name := range names {
+		name = looseName(name)
+		for i, loose := range l.loose {
+			rest, ok := strings.CutPrefix(loose, name)
+			if ok && remark.MatchString(rest) {
+				return i
+			}
+		}
+	}
+	return -1
+}
+
+// advise points out a file with a row for each value, whose rollups would mix all metrics.
+func (l *layout) advise(o Options) {
+	metric := l.find("metric", "field", "variable", "parameter", "measurement", "key")
+	value := l.find("value")
+	if o.MetricField == "" && metric >= 0 && value >= 0 && !l.isExport() {
+		o.note("all metrics are stored under %q; to give each its own name, send with --metric-field %s --value-field %s instead",
+			l.names[value], l.names[metric], l.names[value])
+	}
 }
 
 func (l *layout) check(o Options) error {
@@ -134,7 +203,7 @@ func (l *layout) check(o Options) error {
 	switch {
 	case !utf8.ValidString(shown):
 		return fmt.Errorf("the header %.120q is %w", shown, errEncoding)
-	case l.time < 0 && len(o.Columns) == 0 && slices.ContainsFunc(l.header, func(c string) bool { return readNumeral(c).isNumber() }):
+	case l.time < 0 && len(o.Columns) == 0 && slices.ContainsFunc(l.header, isNumeral):
 		return fmt.Errorf("found no header, only rows such as %.120q: name the columns with --columns, such as --columns ts,temperature,humidity", shown)
 	case l.time < 0:
 		return fmt.Errorf("%w: no column of %.200q is named %s; name it with --time-field, or use --columns if the file has no header",
@@ -147,15 +216,35 @@ func (l *layout) check(o Options) error {
 	case l.device == l.time:
 		return errors.New("the device and the time cannot be the same column")
 	}
-	seen := make(map[string]bool, len(l.names))
+	for flag, name := range map[string]string{"date": o.DateField, "metric": o.MetricField, "value": o.ValueField} {
+		if name != "" && l.find(name) < 0 {
+			return fmt.Errorf("no column of %.200q is named %s, as --%s-field says", shown, name, flag)
+		}
+	}
+	l.makeNamesDistinct()
+	return nil
+}
+
+// makeNamesDistinct names a column with no name after its place, and numbers
+// those that repeat a name: temp, temp_2, temp_3.
+func (l *layout) makeNamesDistinct() {
+	taken := make(map[string]bool, len(l.names))
 	for i := range l.names {
 		if l.header[i] == "" {
 			l.names[i] = fmt.Sprintf("column%d", i+1)
 		}
-		if seen[l.names[i]] {
-			return fmt.Errorf("two columns are named %.60q: rename one", l.names[i])
-		}
-		seen[l.names[i]] = true
+		taken[l.names[i]] = true
 	}
-	return nil
+	last := make(map[string]int, len(l.names)) // the number that each name was last given
+	for i, name := range l.names {
+		last[name]++
+		if last[name] == 1 {
+			continue
+		}
+		for taken[fmt.Sprintf("%s_%d", name, last[name])] {
+			last[name]++
+		}
+		l.names[i] = fmt.Sprintf("%s_%d", name, last[name])
+		taken[l.names[i]] = true
+	}
 }

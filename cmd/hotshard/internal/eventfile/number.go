@@ -20,6 +20,20 @@ type numeral struct{ point, comma string }
 
 func (n numeral) isNumber() bool { return n.point != "" || n.comma != "" }
 
+func isNumeral(cell string) bool { return readNumeral(cell).isNumber() }
+
+// isHexID reports whether a cell is a serial number such as 73A915E3 or 00004560.
+func isHexID(cell string) bool {
+	const shortest = 4
+	return len(cell) >= shortest && strings.Trim(cell, "0123456789abcdefABCDEF") == "" && !isNumeral(cell)
+}
+
+// couldBeHexID reports whether a number, such as 730915E3, has only hex digits and is no plain integer.
+func couldBeHexID(number string) bool {
+	before, after, _ := strings.Cut(strings.ToUpper(number), "E")
+	return allDigits(after) && allDigits(before)
+}
+
 // shows returns the decimal mark that the cell proves, if any.
 func (n numeral) shows() marks {
 	switch {

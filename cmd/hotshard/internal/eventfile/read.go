@@ -33,6 +33,11 @@ type Options struct {
 	Device      string         // --device: the device of rows that name none
 	DeviceField string         // --device-field
 	TimeField   string         // --time-field
+	DateField   string         // --date-field: the column of the date, when TimeField has the time of day
+	EventsField string         // --events-field
+	DropFields  string         // --drop-fields
+	MetricField string         // --metric-field: in a file with a row for each value, the value's name
+	ValueField  string         // --value-field: and the value
 	Location    *time.Location // --timezone: the zone of times that name none; nil is UTC
 	Start       time.Time      // --start: the file's times count from here
 	TimeUnit    time.Duration  // --time-unit: what 1 means after Start; a second by default
@@ -44,17 +49,28 @@ type Options struct {
 	ExactFields bool
 	// Now is the clock against which future times are wrong. Nil means time.Now.
 	Now func() time.Time
+	// Note, if set, is told what is left out of the file, or could be read better.
+	Note func(text string)
+}
+
+func (o Options) note(format string, args ...any) {
+	if o.Note != nil {
+		o.Note(fmt.Sprintf(format, args...))
+	}
 }
 
 // Validate reports what is wrong with o.
 func (o Options) Validate() error {
 	_, parserErr := event.NewParser(o.config())
 	_, encodingErr := o.decoder()
-	var unitErr error
+	var unitErr, metricErr error
+	if (o.MetricField == "") != (o.ValueField == "") {
+		metricErr = errors.New("--metric-field and --value-field need each other")
+	}
 	if o.TimeUnit < 0 || o.TimeUnit > 0 && o.Start.IsZero() {
 		unitErr = errors.New("--time-unit must be positive, and needs --start")
 	}
-	return errors.Join(parserErr, encodingErr, unitErr,
+	return errors.Join(parserErr, encodingErr, unitErr, metricErr,
 		oneOf("--input-format", o.Format, "json", "jsonl", "csv"),
 		oneOf("--date-order", o.DateOrder, "dmy", "mdy", "ymd"),
 		oneOf("--decimal", o.Decimal, "point", "comma", ".", ","))
@@ -68,7 +84,10 @@ func oneOf(flag, value string, choices ...string) error {
 }
 
 func (o Options) config() event.Config {
-	return event.Config{Device: o.Device, DeviceField: o.DeviceField, TimeField: o.TimeField, Location: o.Location}
+	return event.Config{
+		Device: o.Device, DeviceField: o.DeviceField, TimeField: o.TimeField,
+		EventsField: o.EventsField, DropFields: o.DropFields, Location: o.Location,
+	}
 }
 
 func (o Options) decoder() (transform.Transformer, error) {
@@ -85,11 +104,17 @@ func (o Options) decoder() (transform.Transformer, error) {
 // A RowError is a bad row, with its line and text. Reading goes on after it.
 type RowError = event.LineError
 
-// errAmbiguous marks text with two meanings, between which only a flag can decide.
-var errAmbiguous = errors.New("ambiguous")
+var (
+	// errAmbiguous marks text with two meanings, between which only a flag can decide.
+	errAmbiguous = errors.New("ambiguous")
+	// errTimesInDoubt marks a time that is a little ahead, as a wrong zone makes all of them.
+	errTimesInDoubt = errors.New("the file's other times are in doubt too")
+)
 
-// Read yields the events of a file. An error that is a [*RowError] concerns only
-// its row. Any other is fatal, and is the last thing yielded.
+type readings = iter.Seq2[event.Event, error]
+
+// Read yields the events of a file, with their order. An error that is a
+// [*RowError] concerns only its row. Any other is fatal, and is the last thing yielded.
 func Read(r io.Reader, o Options) iter.Seq2[event.Event, error] {
 	return func(yield func(event.Event, error) bool) {
 		events, err := open(r, o)
@@ -97,10 +122,13 @@ func Read(r io.Reader, o Options) iter.Seq2[event.Event, error] {
 			yield(event.Event{}, err)
 			return
 		}
+		var sequencer event.Sequencer
 		for e, err := range events {
 			fatal := false
 			if err != nil {
 				fatal, err = explain(err)
+			} else {
+				e.Order = max(e.Order, sequencer.Next(e))
 			}
 			if !yield(e, err) || fatal {
 				return
@@ -109,12 +137,31 @@ func Read(r io.Reader, o Options) iter.Seq2[event.Event, error] {
 	}
 }
 
-var jsonStart = regexp.MustCompile(`^\s*(\{|\[\s*([{\]]|$))|^[^,;\t\n]*\n\s*\{"`)
-
-func open(r io.Reader, o Options) (iter.Seq2[event.Event, error], error) {
+func open(r io.Reader, o Options) (readings, error) {
 	if err := o.Validate(); err != nil {
 		return nil, err
 	}
+	config, clock := o.config(), newClock(o)
+	config.ReadTime = func(text string) (time.Time, error) { return clock.read(text, o.Location) }
+	parser, err := event.NewParser(config)
+	if err != nil {
+		return nil, err
+	}
+	events, err := decode(r, o, parser)
+	if err != nil {
+		return nil, err
+	}
+	if o.MetricField != "" {
+		events = nameValues(events, o, parser)
+	}
+	return settleRepeatedHours(events), nil
+}
+
+// jsonStart matches an object or an array of them, also below comments or one other line.
+var jsonStart = regexp.MustCompile(`^(\s*(//|#|/\*).*\n)*\s*(\{|\[\s*([{\]]|$))|^[^,;\t\n]*\n\s*(\[\s*)?\{\s*"`)
+
+// decode tells JSON from CSV, and reads either.
+func decode(r io.Reader, o Options, parser *event.Parser) (readings, error) {
 	decoder, _ := o.decoder()
 	text := bufio.NewReaderSize(transform.NewReader(r, decoder), sampleBytes)
 	// Only what has arrived is looked at, so that JSON from a pipe flows at once.
@@ -130,13 +177,9 @@ func open(r io.Reader, o Options) (iter.Seq2[event.Event, error], error) {
 	case strings.Contains(start[:min(len(start), 4)], "\x00"):
 		return nil, errors.New("this is not UTF-8 text: name its encoding, such as --encoding utf-16le")
 	case o.Format == "csv", o.Format == "" && !jsonStart.MatchString(start):
-		return readCSV(text, o)
-	}
-	config := o.config()
-	config.ReadTime = newClock(o).read
-	parser, err := event.NewParser(config)
-	if err != nil {
-		return nil, err
+		return readCSV(text, o, parser)
+	case o.DateField != "":
+		return nil, errors.New("--date-field is for CSV, and this file is JSON")
 	}
 	return parser.Read(text), nil
 }
@@ -148,9 +191,7 @@ func explain(err error) (fatal bool, _ error) {
 	switch {
 	case !ok:
 		return true, err
-	case errors.Is(err, event.ErrWrongClock):
-		return true, fmt.Errorf("line %d: %w; if the file's times count from its start, give --start, and if they are local, --timezone", row.Line, row.Err)
-	case errors.Is(err, errAmbiguous), errors.Is(err, errEncoding):
+	case errors.Is(err, errAmbiguous), errors.Is(err, errEncoding), errors.Is(err, errTimesInDoubt):
 		return true, fmt.Errorf("line %d: %w", row.Line, row.Err)
 	case errors.Is(err, event.ErrNoTime):
 		row.Err = fmt.Errorf("%w; with no time, sending the file again would count the row twice, so add one or name it with --time-field", row.Err)

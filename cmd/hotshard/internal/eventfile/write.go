@@ -63,9 +63,9 @@ func (w *CSVWriter) Close() error {
 // leaves room for whatever they hold.
 func (w *CSVWriter) start(open bool) error {
 	names, origins, more := map[string]bool{}, open, open
-	room := maxHeaderBytes
+	room, now := maxHeaderBytes, time.Now()
 	for _, e := range w.pending {
-		origins = origins || e.Origin != ""
+		origins = origins || e.Origin != "" || looksOdd(e, now)
 		for _, v := range e.Values {
 			switch {
 			case names[v.Name]:
@@ -93,6 +93,13 @@ func (w *CSVWriter) start(open bool) error {
 	}
 	w.pending = nil
 	return nil
+}
+
+// looksOdd reports whether a logger's file with this reading would be read in
+// another way. The origin column then marks the file as an export.
+func looksOdd(e event.Event, now time.Time) bool {
+	return e.Time.UTC().Year() == event.MinYear || e.Time.After(now) ||
+		slices.ContainsFunc(e.Values, func(v event.Value) bool { return v.IsNumber() && couldBeHexID(v.JSON) })
 }
 
 var reservedColumns = []string{deviceColumn, timeColumn, originColumn, moreColumn}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"unicode"
 
 	"github.com/hotshard/hotshard/aggregator"
 	"github.com/hotshard/hotshard/event"
@@ -40,14 +39,14 @@ func checkRoundTrip(t testing.TB, events []event.Event) {
 		for _, cell := range record {
 			_, isNumber := event.Value{JSON: cell}.Float()
 			formula := cell != "" && strings.ContainsAny(cell[:1], "=+-@ ") && !isNumber && !readNumeral(cell).isNumber()
-			if formula || hiddenFormula.MatchString(cell) || strings.ContainsFunc(cell, unicode.IsControl) {
+			if formula || hiddenFormula.MatchString(cell) || strings.ContainsFunc(cell, isHidden) {
 				t.Errorf("the cell %q is not safe", cell)
 			}
 		}
 	}
 	n := 0
 	for e, err := range Read(strings.NewReader(text), Options{Now: now, DeviceField: "meta.sn", TimeField: "meta.at"}) {
-		if err != nil || n == len(events) || aggregator.Compare(e, events[n]) != 0 {
+		if err != nil || n == len(events) || !sameReading(e, events[n]) {
 			t.Fatalf("reading %d of %.500q came back as %v, %v", n, text, e, err)
 		}
 		n++
@@ -57,9 +56,13 @@ func checkRoundTrip(t testing.TB, events []event.Event) {
 	}
 }
 
+func sameReading(a, b event.Event) bool {
+	return a.Device == b.Device && a.Time.Equal(b.Time) && aggregator.Identity(a) == aggregator.Identity(b)
+}
+
 var awkward = []string{
 	"", " ", "a ", "\u00a0a", "12", "1,234", "1.234", "007", "-3", "+1", "=1+1", "@x", "a;=1", "\t=1", "'", "''", "'=1", "' a", "'tis",
-	"TRUE", "null", "[1]", "{}", `{"a":1}`, `"a"`, `"a\n"`, `\.`, "a\r\nb", "\x00\x1b\u009b", "a,b;c|d", "\ufeffü",
+	"TRUE", "null", "[1]", "{}", `{"a":1}`, `"a"`, `"a\n"`, `\.`, "a\r\nb", "\x00\x1b\u009b", "a,b;c|d", "\ufeffü", "a\u202eb",
 	"deviceId", "ts", "TS", "date", "time", "values", "origin", "_origin", "_more", "column3",
 }
 
@@ -107,4 +110,17 @@ func TestFieldsThatComeAfterTheHeader(t *testing.T) {
 		events = append(events, everywhere(text)...)
 	}
 	checkRoundTrip(t, events)
+}
+
+func TestEscapesDoNotTakeAReadingPastItsLimit(t *testing.T) {
+	for _, unit := range []string{";=", "\u009b"} {
+		text := strings.Repeat(unit, 80<<10)
+		for _, values := range []map[string]any{{"v": []string{text}}, {"v": text}, {"ts": text}} {
+			e, err := event.New("a", start, values)
+			if err != nil {
+				t.Fatal(err)
+			}
+			checkRoundTrip(t, []event.Event{e})
+		}
+	}
 }

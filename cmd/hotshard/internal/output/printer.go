@@ -88,7 +88,7 @@ func members(object []byte) (cells []event.Value) {
 }
 
 func (p *Printer) line(text []byte) {
-	_, err := p.out.Write(append(text, '\n'))
+	_, err := p.out.Write(append(eventfile.SafeJSON(text), '\n'))
 	p.fail(err)
 }
 

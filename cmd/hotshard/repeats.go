@@ -1,0 +1,38 @@
+package main
+
+import (
+	"hash/maphash"
+	"strconv"
+	"strings"
+
+	"github.com/hotshard/hotshard/event"
+)
+
+// A repeatFinder tells which readings are the same as a recent one. It goes by a
+// quick hash, and not by the stores' identity, which would slow a load by a third.
+// So it knows that 1.50 is 1.5, but not that 15e-1 is.
+type repeatFinder struct {
+	hash maphash.Hash
+	seen event.Sequencer
+}
+
+func (f *repeatFinder) isRepeat(e event.Event) bool {
+	f.hash.Reset()
+	f.write(e.Device)
+	f.write(e.Origin)
+	for _, v := range e.Values {
+		text := v.JSON
+		if v.IsNumber() && strings.HasSuffix(text, "0") && strings.Contains(text, ".") && !strings.ContainsAny(text, "eE") {
+			text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
+		}
+		f.write(v.Name)
+		f.write(text)
+	}
+	// A sequencer counts by device and time, so the hash takes the device's place.
+	return f.seen.Next(event.Event{Device: strconv.FormatUint(f.hash.Sum64(), 32), Time: e.Time}) > 0
+}
+
+func (f *repeatFinder) write(text string) {
+	_, _ = f.hash.WriteString(text)
+	_ = f.hash.WriteByte(0xff) // no UTF-8 text has this byte
+}
