@@ -2,16 +2,18 @@
 package olditem
 
 import (
-	"encoding/base64"
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/hotshard/hotshard/event"
 	"github.com/hotshard/hotshard/writer"
@@ -20,112 +22,173 @@ import (
 // ErrItem marks an item that is no event. Reading goes on after it.
 var ErrItem = errors.New("item")
 
-// Events reads each item as parser would read the same object in a message,
-// less the attributes in drop.
-func Events(items iter.Seq2[writer.Item, error], parser *event.Parser, drop Drop) iter.Seq2[event.Event, error] {
+// Options say how to read items. Errors name the command line's flags.
+type Options struct {
+	event.Config
+	Drop          []string // --drop: dotted paths of attributes to leave out
+	StripPrefixes []string // --strip-prefix: what to cut off the front of a device id or a time
+	ValuesField   string   // --values-field: the one attribute that holds the values
+	TTLField      string   // the attribute by which items expire, if any
+}
+
+// A Reader turns items into events.
+type Reader struct {
+	Options
+	// Expired counts the items that were left out for being past their TTL.
+	// DynamoDB may take days to delete them.
+	Expired int
+	parser  *event.Parser
+}
+
+// NewReader returns a reader, or what is wrong with o.
+func NewReader(o Options) (*Reader, error) {
+	if o.ValuesField != "" && o.EventsField != "" {
+		return nil, errors.New("--values-field and --events-field cannot be used together")
+	}
+	r := &Reader{Options: o}
+	o.ReadTime = r.readTime
+	var err error
+	r.parser, err = event.NewParser(o.Config)
+	return r, err
+}
+
+// Events reads each item as a parser would read the same object in a message.
+func (r *Reader) Events(items iter.Seq2[writer.Item, error]) iter.Seq2[event.Event, error] {
 	return func(yield func(event.Event, error) bool) {
 		for item, err := range items {
-			if err == nil {
-				err = drop.from(item.Attrs)
-			}
 			if err != nil {
 				yield(event.Event{}, err)
 				return
 			}
-			var e event.Event
-			text, err := json.Marshal(object(item.Attrs), json.Deterministic(true))
-			if err == nil {
-				e, err = parser.ParseObject(string(text))
+			if r.hasExpired(item) {
+				r.Expired++
+				continue
 			}
-			if err != nil {
-				err = fmt.Errorf("%w %.200s: %w", ErrItem, text, err)
-			}
-			if !yield(e, err) {
+			if !r.yieldEvents(item.Attrs, yield) {
 				return
 			}
 		}
 	}
 }
 
-// A Drop has the attributes to leave out, as dotted paths, and whether each was found.
-type Drop map[string]bool
-
-// NewDrop returns a Drop of which nothing is found yet.
-func NewDrop(paths []string) Drop {
-	d := Drop{}
-	for _, path := range paths {
-		d[path] = false
+func (r *Reader) hasExpired(item writer.Item) bool {
+	number, ok := item.Attrs[r.TTLField].(*types.AttributeValueMemberN)
+	if !ok {
+		return false
 	}
-	return d
+	seconds, err := strconv.ParseFloat(number.Value, 64)
+	return err == nil && 0 < seconds && seconds < float64(time.Now().Unix())
 }
 
-// from refuses a name in the wrong letter case: an import that kept the
-// attribute would store readings which a corrected one does not replace.
-func (d Drop) from(attrs writer.Attrs) error {
-	for path := range d {
-		if d[path] = remove(attrs, path) || d[path]; d[path] {
-			continue
-		}
-		for name := range attrs {
-			if _, own := d[name]; !own && strings.EqualFold(name, path) {
-				return fmt.Errorf("--drop names %q, but the attribute is spelt %q", path, name)
-			}
-		}
+// yieldEvents yields an item's event, or those in its array of events.
+func (r *Reader) yieldEvents(attrs writer.Attrs, yield func(event.Event, error) bool) bool {
+	r.openPayload(attrs)
+	for _, path := range r.Drop {
+		remove(attrs, path)
 	}
-	return nil
+	text, err := json.Marshal(object(attrs), json.Deterministic(true))
+	if _, isMap := attrs[r.ValuesField].(*types.AttributeValueMemberM); r.ValuesField != "" && !isMap {
+		err = fmt.Errorf("%s is neither a map nor the text of a JSON object", r.ValuesField)
+	}
+	var batch event.Batch
+	if err == nil {
+		r.parser.Parse(event.Message{Body: string(text)}, &batch)
+	}
+	if len(batch.Rejects) > 0 {
+		err = cmp.Or(errors.Unwrap(batch.Rejects[0].Err), batch.Rejects[0].Err) // less its line number
+	}
+	for _, e := range batch.Events {
+		fault := r.finish(&e)
+		if fault == nil && !yield(e, nil) {
+			return false
+		}
+		err = cmp.Or(err, fault)
+	}
+	return err == nil || yield(event.Event{}, fmt.Errorf("%w %.200s: %w", ErrItem, text, err))
 }
 
+func (r *Reader) finish(e *event.Event) error {
+	e.Device = r.strip(e.Device)
+	if r.ValuesField != "" {
+		r.keepPayload(e)
+	}
+	return cmp.Or(e.Validate(), event.CheckClock(e.Time, time.Now()))
+}
+
+func (r *Reader) strip(text string) string {
+	for _, prefix := range r.StripPrefixes {
+		text = strings.TrimPrefix(text, prefix)
+	}
+	return text
+}
+
+// keyLabels matches the TS# of a sort key such as TS#2026-03-04T05:06:07Z.
+var keyLabels = regexp.MustCompile(`^([A-Za-z_]+#)+`)
+
+func (r *Reader) readTime(text string) (time.Time, error) {
+	text = r.strip(text)
+	if strings.Contains(text, "#") {
+		text = keyLabels.ReplaceAllString(text, "")
+	}
+	first, last, err := event.ParseLocalTime(text, r.Location)
+	if !first.Equal(last) {
+		return first, fmt.Errorf("%q came twice in %s, and the item does not say which is meant", text, r.Location)
+	}
+	return first, err
+}
+
+// openPayload makes a map of a values attribute that holds a JSON object as text.
+func (r *Reader) openPayload(attrs writer.Attrs) {
+	text, ok := attrs[r.ValuesField].(*types.AttributeValueMemberS)
+	if !ok {
+		return
+	}
+	if payload, ok := attribute([]byte(text.Value), 1).(*types.AttributeValueMemberM); ok {
+		attrs[r.ValuesField] = payload
+	}
+}
+
+// keepPayload leaves e only the values below ValuesField, as the payload's own
+// message would have given them. So a member that repeats the device or time goes.
+func (r *Reader) keepPayload(e *event.Event) {
+	var values []event.Value
+	for _, v := range e.Values {
+		name, inside := strings.CutPrefix(v.Name, r.ValuesField+".")
+		if inside {
+			values = append(values, event.Value{Name: name, JSON: v.JSON})
+		}
+	}
+	if values == nil && r.ValuesField == "values" {
+		values = e.Values // with nothing beside it, the parser has opened that one
+	}
+	values = removeFirst(values, append(r.DeviceFields(), event.Config{}.DeviceFields()...), func(text string) bool {
+		return r.strip(text) == e.Device
+	})
+	values = removeFirst(values, append(r.TimeFields(), event.Config{}.TimeFields()...), func(text string) bool {
+		t, err := r.readTime(text)
+		return err == nil && t.Equal(e.Time)
+	})
+	e.Values = r.parser.Drop(values)
+}
+
+// removeFirst removes the value with the first of names whose text matches.
+func removeFirst(values []event.Value, names []string, matches func(text string) bool) []event.Value {
+	for _, name := range names {
+		i := slices.IndexFunc(values, func(v event.Value) bool { return strings.EqualFold(v.Name, name) && matches(v.Text()) })
+		if i >= 0 {
+			return slices.Delete(values, i, i+1)
+		}
+	}
+	return values
+}
+
+// remove takes the attribute at a dotted path out of attrs, and reports whether it was there.
 func remove(attrs writer.Attrs, path string) (found bool) {
 	_, found = attrs[path]
 	delete(attrs, path)
-	if head, rest, nested := strings.Cut(path, "."); nested {
-		if inner, ok := attrs[head].(*types.AttributeValueMemberM); ok {
-			found = remove(inner.Value, rest) || found
-		}
+	head, rest, nested := strings.Cut(path, ".")
+	if inner, ok := attrs[head].(*types.AttributeValueMemberM); ok && nested {
+		found = remove(inner.Value, rest) || found
 	}
 	return found
-}
-
-func object(attrs writer.Attrs) map[string]any {
-	members := make(map[string]any, len(attrs))
-	for name, attr := range attrs {
-		members[name] = value(attr)
-	}
-	return members
-}
-
-// value keeps a number's digits, and sorts sets: DynamoDB returns them in any
-// order, and a second import must make the same readings.
-func value(attr types.AttributeValue) any {
-	switch v := attr.(type) {
-	case *types.AttributeValueMemberS:
-		return v.Value
-	case *types.AttributeValueMemberN:
-		return jsontext.Value(v.Value)
-	case *types.AttributeValueMemberB:
-		return v.Value
-	case *types.AttributeValueMemberBOOL:
-		return v.Value
-	case *types.AttributeValueMemberM:
-		return object(v.Value)
-	case *types.AttributeValueMemberL:
-		return each(v.Value, value)
-	case *types.AttributeValueMemberSS:
-		return sorted(v.Value)
-	case *types.AttributeValueMemberNS:
-		return each(sorted(v.Value), func(n string) jsontext.Value { return jsontext.Value(n) })
-	case *types.AttributeValueMemberBS:
-		return sorted(each(v.Value, base64.StdEncoding.EncodeToString))
-	}
-	return nil
-}
-
-func sorted(set []string) []string { return slices.Sorted(slices.Values(set)) }
-
-func each[From, To any](list []From, convert func(From) To) []To {
-	converted := make([]To, len(list))
-	for i, element := range list {
-		converted[i] = convert(element)
-	}
-	return converted
 }
