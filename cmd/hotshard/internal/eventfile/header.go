@@ -225,6 +225,14 @@ func (l *layout) check(o Options) error {
 	return nil
 }
 
+func (l *layout) checkWidth(cells []string) error {
+	if len(cells) <= len(l.names) {
+		return nil
+	}
+	const format = "the row has %d cells and the header %d; quote cells that hold %q"
+	return fmt.Errorf(format, len(cells), len(l.names), l.delimiter)
+}
+
 // makeNamesDistinct names a column with no name after its place, and numbers
 // those that repeat a name: temp, temp_2, temp_3.
 func (l *layout) makeNamesDistinct() {

@@ -97,12 +97,10 @@ func (t *table) learn(cells []string) {
 }
 
 func (t *table) event(cells []string) (e event.Event, err error) {
-	switch {
-	case t.fault != nil:
-		return e, t.fault
-	case len(cells) > len(t.names):
-		return e, fmt.Errorf("the row has %d cells and the header %d; quote cells that hold %q", len(cells), len(t.names), t.delimiter)
-	case slices.ContainsFunc(cells, func(c string) bool { return !utf8.ValidString(c) }):
+	if err := cmp.Or(t.fault, t.checkWidth(cells)); err != nil {
+		return e, err
+	}
+	if slices.ContainsFunc(cells, func(c string) bool { return !utf8.ValidString(c) }) {
 		return e, fmt.Errorf("the row is %w", errEncoding)
 	}
 	e.Device = cmp.Or(textAt(cells, t.device), t.Device)
