@@ -126,6 +126,9 @@ func TestOnlyShardsCureAGateway(t *testing.T) {
 		if !theirs.Exact() || theirs.Backlog == 0 || theirs.Stored+theirs.Backlog != theirs.Sent || !theirs.Cut {
 			t.Errorf("per-event lost %d, with %+v; want a backlog and no loss", theirs.Lost, theirs.Readings)
 		}
+		if theirs.USDByService.SQS < 0.4 {
+			t.Errorf("per-event pays %v a million for SQS, less than sending costs", theirs.USDByService.SQS)
+		}
 		if v := theirs.Insights; v.Verdict != insights.HotKey || v.Keys[0].Key != theirs.Gateway || theirs.TableUse > 0.4 {
 			t.Errorf("per-event used %v of the table, and insights says:\n%v", theirs.TableUse, v)
 		}

@@ -31,8 +31,9 @@ type route interface {
 	drain(ctx context.Context)
 	// backlog returns the events that are still on their way.
 	backlog() []int
-	// meters returns what the route did and was billed, after it has stopped.
-	meters() (result.Pipeline, price.Usage)
+	// meters returns what the route did and was billed, after it has stopped
+	// with so many events not stored.
+	meters(backlog int) (result.Pipeline, price.Usage)
 }
 
 // queueRoute is the template's queue and mapping, before the strategy's function.
@@ -112,14 +113,16 @@ func (r *queueRoute) backlog() (events []int) {
 	return events
 }
 
-func (r *queueRoute) meters() (result.Pipeline, price.Usage) {
+func (r *queueRoute) meters(backlog int) (result.Pipeline, price.Usage) {
 	function, sqs := r.function.Usage(), r.queue.Usage()
 	gigabytes := float64(r.Stack.Functions[stack.IngestFunction].MemoryMB) / 1024
 	billed := price.Usage{
-		// Sending what is still queued is no cost of the events that were stored.
-		QueueRequests:   float64(sqs.Requests) - float64(sqs.Backlog()),
+		QueueRequests:   float64(sqs.Requests),
 		Invocations:     float64(function.Invocations),
 		GigabyteSeconds: function.Billed.Seconds() * gigabytes,
+	}
+	if !r.options.Packed {
+		billed.QueueRequests -= float64(backlog) // sending them is no cost of the events that were stored
 	}
 	return result.Pipeline{
 		PeakConcurrency: function.PeakConcurrency, Invocations: function.Invocations, Killed: function.Kills,
@@ -149,6 +152,6 @@ func (r *directRoute) drain(ctx context.Context) {
 
 func (r *directRoute) backlog() []int { return r.clock.running() }
 
-func (r *directRoute) meters() (result.Pipeline, price.Usage) {
+func (r *directRoute) meters(int) (result.Pipeline, price.Usage) {
 	return result.Pipeline{}, price.Usage{}
 }

@@ -124,7 +124,7 @@ func (t *trial) examine(ctx context.Context) (result.Run, error) {
 	run := t.newRun(t.strategy, t.Traffic, t.check.Tally(), t.lag, verdict)
 	run.Packed = t.options.Packed
 	all, quiet := t.clock.spans(elapsed)
-	pipeline, billed := t.route.meters()
+	pipeline, billed := t.route.meters(run.Backlog)
 	pipeline.QuietP99Millis = bench.Percentile(quiet, 0.99)
 	run.Pipeline = &pipeline
 	run.Meters = bench.Measurement{
