@@ -68,7 +68,7 @@ func TestBothSayWhatMatters(t *testing.T) {
 		"to 300 write units for per-event":           func(r *result.Result) { r.Runs[1].AutoScaling.ToUnits = 300 },
 		"hotshard was not exact: 3 lost, 1 changed":  func(r *result.Result) { r.Runs[0].Lost, r.Runs[0].Changed = 3, 1 },
 		"It was not exact: 7 counted twice":          func(r *result.Result) { r.Runs[1].Duplicated = 7 },
-		"left 25% of the events waiting":        func(r *result.Result) { r.Runs[1].Backlog = 500 },
+		"left 25% of the events waiting":             func(r *result.Result) { r.Runs[1].Backlog = 500 },
 		"≥ 5.0 s":                                    func(r *result.Result) { r.Runs[1].Cut = true },
 		"up to 1.5 s behind in the run of per-event": func(r *result.Result) { r.Runs[1].SenderLagMillis = 1500 },
 		"Contributor Insights is off": func(r *result.Result) {
