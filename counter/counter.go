@@ -21,9 +21,6 @@ import (
 const (
 	// MaxShards is the most shards that a counter can have.
 	MaxShards = commit.MaxShards
-	// ReceiptLife is how long an add is safe to repeat. One that was sent longer
-	// ago is [ledger.ErrTooOld].
-	ReceiptLife = 30 * 24 * time.Hour
 
 	// clockSlack keeps a receipt a little longer, for clocks that differ.
 	clockSlack = time.Hour
@@ -36,15 +33,20 @@ type Config struct {
 	// MaxShards is how far this store widens a counter, up to [MaxShards].
 	// Default 32. A read costs one unit for each shard. Lowering it hides nothing.
 	MaxShards int
+	// ReceiptLife lets the table's TTL delete an add's receipt after this long,
+	// to save about 200 bytes an add. The same id then counts again, unless its
+	// [ledger.Op.Sent] shows it to be [ledger.ErrTooOld]. Zero keeps it for good.
+	ReceiptLife time.Duration
 }
 
 // A Store holds the counters of one table. It is safe for concurrent use; share
 // one within a process, so that adds can be grouped.
 type Store struct {
-	table     *writer.Table
-	shards    *commit.Shards
-	queue     *commit.Queue[add]
-	maxShards int
+	table       *writer.Table
+	shards      *commit.Shards
+	queue       *commit.Queue[add]
+	maxShards   int
+	receiptLife time.Duration
 
 	mu       sync.Mutex
 	counters *commit.Cache[counter]
@@ -55,16 +57,20 @@ func New(w *writer.Writer, table string, cfg Config) (*Store, error) {
 	if cfg.MaxShards < 0 || cfg.MaxShards > MaxShards {
 		return nil, fmt.Errorf("counter: MaxShards is %d; it must be from 1 to %d, or 0 for the default", cfg.MaxShards, MaxShards)
 	}
+	if cfg.ReceiptLife < 0 {
+		return nil, fmt.Errorf("counter: ReceiptLife is %v; it cannot be negative", cfg.ReceiptLife)
+	}
 	t, err := w.Table(table, cfg.Schema)
 	if err != nil {
 		return nil, fmt.Errorf("counter: %w", err)
 	}
 	t = t.On(writer.Ledger)
 	s := &Store{
-		table:     t,
-		shards:    commit.NewShards(t, "counter", MaxShards),
-		maxShards: cmp.Or(cfg.MaxShards, 32),
-		counters:  commit.NewCache(func(name string) *counter { return &counter{name: name} }),
+		table:       t,
+		shards:      commit.NewShards(t, "counter", MaxShards),
+		maxShards:   cmp.Or(cfg.MaxShards, 32),
+		receiptLife: cfg.ReceiptLife,
+		counters:    commit.NewCache(func(name string) *counter { return &counter{name: name} }),
 	}
 	s.queue = commit.NewQueue(s.serve)
 	return s, nil
@@ -104,12 +110,13 @@ func (s *Store) apply(ctx context.Context, op *ledger.Op) (commit.Receipt, error
 	}()
 
 	j := commit.NewJob(commit.ReceiptKey(ledger.Add, op.ID, op.Counter), add{Op: op, counter: c, route: firstRoute(op.Delta)})
-	if time.Since(op.Sent) < ReceiptLife {
+	j.Repeat = op.Redelivered
+	if s.receiptLife == 0 || time.Since(op.Sent) < s.receiptLife {
 		return s.queue.Do(ctx, op.Counter, j)
 	}
 	commit.FailUnlessDone(ctx, s.table, []*job{j}, fmt.Errorf(
-		"%w: add %q was sent at %s, and receipts last %d days; if it was never counted, send it anew",
-		ledger.ErrTooOld, op.ID, op.Sent.UTC().Format(time.RFC3339), ReceiptLife/(24*time.Hour)))
+		"%w: add %q was sent at %s, and receipts last %g days; if it was never counted, send it anew",
+		ledger.ErrTooOld, op.ID, op.Sent.UTC().Format(time.RFC3339), s.receiptLife.Hours()/24))
 	return j.Result()
 }
 

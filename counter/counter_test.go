@@ -133,7 +133,7 @@ func TestGetFailsRatherThanSkipAShard(t *testing.T) {
 func TestWritesVersion1(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tables := sandboxtest.New(t, model.Config{}).Tables
-		c := open(t, tables, counter.Config{})
+		c := open(t, tables, counter.Config{ReceiptLife: 30 * 24 * time.Hour})
 		c.add(likes("applied", 12), nil)
 		c.add(likes("large", ledger.MaxCounter), nil)
 		c.add(likes("over", ledger.MaxCounter), ledger.ErrOverflow)

@@ -2,6 +2,7 @@ package counter
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/hotshard/hotshard/internal/commit"
@@ -48,6 +49,12 @@ func firstRoute(delta int64) route {
 
 // serve sends the first job, and those that can go with it, to one shard.
 func (s *Store) serve(ctx context.Context, jobs []*job) {
+	commit.FinishRepeats(ctx, s.table, jobs)
+	first := slices.IndexFunc(jobs, func(j *job) bool { return !j.Finished() })
+	if first < 0 {
+		return
+	}
+	jobs = jobs[first:]
 	c, way := jobs[0].Work.counter, jobs[0].Work.route
 	n, err := s.takeShard(ctx, c, way)
 	if err != nil {
@@ -56,7 +63,7 @@ func (s *Store) serve(ctx context.Context, jobs []*job) {
 		}
 		return
 	}
-	entries, sum := group(jobs, way)
+	entries, sum := s.group(jobs, way)
 	outcome := commit.Outcome{Shards: make([]writer.Reason, 1)}
 	if len(entries) > 0 {
 		outcome = commit.Transact(ctx, s.table, jobs, entries, []writer.Action{s.addTo(c.name, n, sum)})
@@ -78,14 +85,14 @@ func (s *Store) serve(ctx context.Context, jobs []*job) {
 }
 
 // group returns the entries of the jobs on one route, and their sum.
-func group(jobs []*job, way route) (entries []commit.Entry[add], sum int64) {
+func (s *Store) group(jobs []*job, way route) (entries []commit.Entry[add], sum int64) {
 	seen := make(map[writer.Key]bool, len(jobs))
 	for _, j := range jobs {
 		if j.Finished() || j.Work.route != way || seen[j.Key] {
 			continue
 		}
 		seen[j.Key] = true
-		entries = append(entries, commit.Entry[add]{Job: j, Receipt: receipt(j, commit.Applied)})
+		entries = append(entries, commit.Entry[add]{Job: j, Receipt: s.receipt(j, commit.Applied)})
 		if sum += j.Work.Delta; way == mainShardAlone {
 			break
 		}
@@ -93,9 +100,11 @@ func group(jobs []*job, way route) (entries []commit.Entry[add], sum int64) {
 	return entries, sum
 }
 
-func receipt(j *job, state string) writer.Action {
+func (s *Store) receipt(j *job, state string) writer.Action {
 	put := commit.NewReceipt(j.Key, j.Work.Fingerprint(), state)
-	put.Expires = time.Now().Add(ReceiptLife + clockSlack)
+	if s.receiptLife > 0 {
+		put.Expires = time.Now().Add(s.receiptLife + clockSlack)
+	}
 	return put
 }
 
@@ -108,7 +117,7 @@ func (s *Store) reroute(ctx context.Context, entries []commit.Entry[add], n int,
 		case damage != nil:
 			j.Fail(damage)
 		case j.Work.route == mainShardAlone:
-			commit.Write(ctx, s.table, j, receipt(j, commit.Overflow))
+			commit.Write(ctx, s.table, j, s.receipt(j, commit.Overflow))
 		default:
 			j.Work.route++
 		}

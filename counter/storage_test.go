@@ -98,16 +98,28 @@ func TestStorageSumOfShardsCannotOverflow(t *testing.T) {
 }
 
 func TestStorageOldMessageIsNotApplied(t *testing.T) {
-	c := open(t, sandboxtest.Storage(t), counter.Config{})
+	const life = 30 * 24 * time.Hour
+	tables := sandboxtest.Storage(t)
+	c := open(t, tables, counter.Config{ReceiptLife: life})
 	aged := func(id string, age time.Duration) ledger.Op {
 		op := likes(id, 1)
 		op.Sent = time.Now().Add(-age)
 		return op
 	}
-	c.add(aged("in time", counter.ReceiptLife-time.Minute), nil)
-	c.add(aged("in time", counter.ReceiptLife), nil) // its receipt is still there
-	c.add(aged("old", counter.ReceiptLife), ledger.ErrTooOld)
+	c.add(aged("in time", life-time.Minute), nil)
+	c.add(aged("in time", life), nil) // its receipt is still there
+	c.add(aged("old", life), ledger.ErrTooOld)
 	c.is(1)
+	open(t, tables, counter.Config{}).add(aged("old", 10*life), nil)
+	c.is(2)
+}
+
+func TestStorageReceiptsAreKeptForGood(t *testing.T) {
+	tables := sandboxtest.Storage(t)
+	open(t, tables, counter.Config{}).add(likes("a", 1), nil)
+	if items := tables.Dump(t, tables.LedgerTable); !strings.Contains(items, "a#add") || strings.Contains(items, `"ttl"`) {
+		t.Errorf("the table holds %s", items)
+	}
 }
 
 // version1 holds one item of each kind, as format version 1 wrote them. Tables

@@ -13,13 +13,21 @@ import (
 // A bucket is one item of a product. One that was never written is empty.
 type bucket struct {
 	available, added int64
-	// gained counts every unit that ever came in, by restock or from a hold. It
-	// never falls, and so can outgrow an int64.
+	// returned counts the units of added that came from returns. They are added
+	// as a restock's are, so that available never passes added.
+	returned int64
+	// gained counts every unit that ever came in, by restock, return or from a
+	// hold. It never falls, and so can outgrow an int64.
 	gained *big.Int
 }
 
+// unchanged reports whether no unit came or went between two reads of a bucket.
+func (b bucket) unchanged(later bucket) bool {
+	return b.available == later.available && b.gained.Cmp(later.gained) == 0
+}
+
 // A change is what one transaction does to one bucket.
-type change struct{ taken, gained, added int64 }
+type change struct{ taken, gained, added, returned int64 }
 
 // update returns the action for a change. It fails if the bucket lacks the
 // units that are taken, which is what keeps stock from being oversold.
@@ -28,7 +36,7 @@ func update(key writer.Key, c change) writer.Action {
 	if c.taken == 0 {
 		condition = writer.Absent + " OR (" + condition + ")"
 	}
-	return writer.Action{
+	action := writer.Action{
 		Key:       key,
 		Update:    "SET #v = :v ADD #available :net, #gained :gained, #added :added",
 		Condition: condition,
@@ -42,6 +50,12 @@ func update(key writer.Key, c change) writer.Action {
 			":room":   writer.Int(MaxStock - max(c.added, 0)), // so that no sum of buckets overflows
 		},
 	}
+	if c.returned > 0 {
+		action.Update += ", #returned :returned"
+		action.Names["#returned"] = returnedAttr
+		action.Values[":returned"] = writer.Int(c.returned)
+	}
+	return action
 }
 
 // decodeBuckets returns no bucket for a product that does not exist.
@@ -76,5 +90,10 @@ func (s *Store) decodeBucket(item writer.Item) (bucket, error) {
 	if !hasAvailable || !hasAdded || !hasGained || b.available < 0 || b.available > b.added || b.added > MaxStock {
 		return b, s.table.Damaged(item, errors.New("it needs the whole numbers gained, added and available, with 0 <= available <= added"))
 	}
+	returned, isNumber := item.Int(returnedAttr)
+	if item.Attrs[returnedAttr] != nil && (!isNumber || returned < 0) {
+		return b, s.table.Damaged(item, errors.New("returned must be a whole number of units"))
+	}
+	b.returned = returned
 	return b, nil
 }

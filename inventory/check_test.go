@@ -50,12 +50,12 @@ func (h *history) record(r request, call func() (ledger.Order, error)) ledger.Or
 	if h.calls.Add(1); errors.Is(err, ledger.ErrUnknownOutcome) {
 		h.unknown.Add(1)
 	}
-	if got, counts := answerOf(order, err); counts {
+	if got, counts := answerOf(&r, order, err); counts {
 		h.add(&r, got, begun, h.now())
 	}
 	// Placing returns the order as it stands, so a call that made a hold and lost
 	// the reply may report how the hold has since ended.
-	if r.HoldSeconds > 0 && err == nil && order.State != ledger.Held && order.State != ledger.SoldOut {
+	if r.Kind == ledger.Place && r.HoldSeconds > 0 && err == nil && order.State != ledger.Held && order.State != ledger.SoldOut {
 		h.add(&r, answer{unknown: true}, begun, 0)
 	}
 	return order
@@ -72,7 +72,7 @@ func (h *history) add(r *request, got answer, call, returned int64) {
 
 // hindsight is what a whole history shows of one id. Zero stands for never.
 type hindsight struct {
-	deadline time.Time
+	deadline time.Time // before any extension
 	// answered is when a caller first heard its state, and settled its last state.
 	answered, settled int64
 }
@@ -82,29 +82,34 @@ func (h hindsight) overdue(at time.Time) bool { return !h.deadline.IsZero() && !
 // complete turns sweeps into calls on the holds that were due, and fills in what
 // the model needs to know of deadlines.
 func (h *history) complete() {
-	var orders, restocks [maxIDs]hindsight
+	var orders, receipts [maxIDs]hindsight
 	about := func(r *request) *hindsight {
-		if r.Kind == ledger.Restock {
-			return &restocks[r.id]
+		if r.hasReceipt() {
+			return &receipts[r.id]
 		}
-		return &orders[r.id]
+		return &orders[r.order]
 	}
 	slices.SortFunc(h.operations, func(a, b porcupine.Operation) int { return cmp.Compare(a.Return, b.Return) })
 	for _, op := range h.operations {
 		r, got := op.Input.(*request), op.Output.(answer)
-		if got.unknown || r.Kind == count || got.text == ledger.ErrUnknownProduct.Error() || r.Kind != ledger.Restock && got.state == "" {
-			continue
-		}
-		id := about(r)
-		id.answered, id.deadline = cmp.Or(id.answered, op.Return), cmp.Or(id.deadline, got.expires)
-		if got.state != ledger.Held {
-			id.settled = cmp.Or(id.settled, op.Return)
+		switch {
+		case got.unknown || r.Kind == count || got.text == ledger.ErrUnknownProduct.Error():
+		case r.hasReceipt() && (got.text == ledger.ErrNotFound.Error() || got.text == ledger.ErrUndecided.Error()):
+		case r.hasReceipt():
+			receipts[r.id].settled = cmp.Or(receipts[r.id].settled, op.Return)
+		case got.order.State != "":
+			id := &orders[r.order]
+			id.answered = cmp.Or(id.answered, op.Return)
+			id.deadline = got.order.PlacedAt.Add(holdSeconds * time.Second)
+			if got.order.State != ledger.Held && !got.order.Revivable {
+				id.settled = cmp.Or(id.settled, op.Return)
+			}
 		}
 	}
 	for _, sweep := range h.sweeps {
 		for n, id := range orders {
 			if id.overdue(sweep.at) {
-				h.add(&request{Op: ledger.Op{Kind: expire, ID: fmt.Sprint(n)}, id: n}, answer{unknown: !sweep.complete}, sweep.call, sweep.returned)
+				h.add(&request{Op: ledger.Op{Kind: expire, ID: fmt.Sprint(n)}, order: n}, answer{unknown: !sweep.complete}, sweep.call, sweep.returned)
 			}
 		}
 	}
@@ -114,8 +119,8 @@ func (h *history) complete() {
 	for _, op := range all {
 		r := op.Input.(*request)
 		id := about(r)
-		r.late = r.Kind == ledger.Confirm && id.overdue(r.Sent)
-		r.unanswered = r.Kind != ledger.Restock && r.Kind != count && op.Call < id.answered
+		r.unanswered = op.Call < orders[r.order].answered
+		r.unsettled = op.Call < orders[r.order].settled
 		// A call with no answer can have no effect once its id is settled. Saying
 		// so only narrows the search, which open calls make exponential.
 		if op.Output.(answer).unknown || r.Kind == expire && id.settled != 0 {
@@ -123,8 +128,8 @@ func (h *history) complete() {
 			if r.Kind == ledger.Place {
 				last = id.answered
 			}
-			if r.Kind == ledger.Restock { // which, unlike an order, is not read at rest
-				last = cmp.Or(last, op.Return)
+			if last == 0 { // it was never heard of, or never came to an end
+				last = op.Return
 			}
 			if op.Return = min(op.Return, last); op.Return < op.Call {
 				continue
@@ -132,6 +137,25 @@ func (h *history) complete() {
 		}
 		h.operations = append(h.operations, op)
 	}
+}
+
+// rarities counts the answers that show a history to have reached the rarer paths.
+func (h *history) rarities() map[string]int {
+	seen, swept := map[string]int{}, map[int]bool{}
+	for _, op := range h.operations { // in order of return
+		r, got := op.Input.(*request), op.Output.(answer)
+		switch {
+		case got.order.Revivable:
+			swept[r.order] = true
+		case r.Kind == ledger.Confirm && got.order.State == ledger.Sold && swept[r.order]:
+			seen["revived"]++
+		case r.Kind == ledger.Confirm && got.order.State == ledger.Expired && got.order.Short != "":
+			seen["lost"]++
+		case r.Order != "" && !got.unknown && got.text == "":
+			seen[string(r.Kind)]++
+		}
+	}
+	return seen
 }
 
 func (h *history) linearizable() bool { return porcupine.CheckOperations(specification, h.operations) }

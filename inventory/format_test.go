@@ -3,6 +3,7 @@ package inventory_test
 import (
 	"errors"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -22,7 +23,7 @@ import (
 // in use hold the like, so the file never changes.
 func version1() string { return string(committest.Must(os.ReadFile("testdata/v1.jsonl"))) }
 
-func TestWritesVersion1(t *testing.T) {
+func TestWhatUsesNothingNewIsStillVersion1(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tables := sandboxtest.New(t, model.Config{}).Tables
 		s := open(t, tables)
@@ -39,7 +40,9 @@ func TestWritesVersion1(t *testing.T) {
 		time.Sleep(time.Minute)
 		s.sweeps(inventory.Swept{Expired: 1})
 		s.place(forAMinute(order("held", item("kettle", 7), item("cup", 2))), ledger.Held)
-		if diff := cmp.Diff(version1(), tables.Dump(t, tables.LedgerTable)); diff != "" {
+		// Version 1 passes over the attributes that it does not know.
+		added := regexp.MustCompile(`,?"(placedAt|revision|revivable)":\{"N":"\d+"\}`)
+		if diff := cmp.Diff(version1(), added.ReplaceAllString(tables.Dump(t, tables.LedgerTable), "")); diff != "" {
 			t.Error(diff)
 		}
 	})
@@ -71,6 +74,100 @@ func TestStorageReadsVersion1(t *testing.T) {
 	}
 }
 
+func TestStorageVersion1TakesEveryNewOperation(t *testing.T) {
+	tables := sandboxtest.Storage(t)
+	tables.Load(t, tables.LedgerTable, version1())
+	s := open(t, tables)
+	s.balances()
+	s.extend("x", "held", 60, nil)
+	s.sweeps(inventory.Swept{})
+	s.confirm("held", ledger.Sold)
+	s.takeBack("r", "held", nil, item("kettle", 7))
+	s.takeBack("r", "sold", nil)
+	s.takeBack("again", "sold", ledger.ErrNotSold)
+	for _, id := range []string{"sold_out", "released", "early", "expired"} {
+		s.extend("x", id, 60, ledger.ErrNotHeld)
+		s.takeBack("r", id, ledger.ErrNotSold)
+	}
+	s.confirm("expired", ledger.Expired) // version 1 may have told its buyer no
+	s.restock("none", "cup", 0, 0)
+	s.has("kettle", 9)
+	s.has("cup", 7)
+	s.balances()
+
+	tables = sandboxtest.Storage(t)
+	tables.Load(t, tables.LedgerTable, version1())
+	s = open(t, tables)
+	s.sweeps(inventory.Swept{Expired: 1})
+	if got := s.confirm("held", ledger.Sold); got.Revision != 3 || !got.PlacedAt.IsZero() {
+		t.Errorf("the revived hold is %+v", got)
+	}
+	s.balances()
+}
+
+// A version 1 sweep reads a hold, and ends it on the condition that its state is "held".
+func TestStorageVersion1CannotEndAnExtendedHold(t *testing.T) {
+	tables := sandboxtest.Storage(t)
+	tables.Load(t, tables.LedgerTable, version1())
+	open(t, tables).extend("x", "held", 60, nil)
+	if items := tables.Dump(t, tables.LedgerTable); strings.Contains(items, `"state":{"S":"held"}`) {
+		t.Errorf("the table holds %s", items)
+	}
+}
+
+// version2 holds one item of each kind that came with format version 2.
+func version2() string { return string(committest.Must(os.ReadFile("testdata/v2.jsonl"))) }
+
+func TestWritesVersion2(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tables := sandboxtest.New(t, model.Config{}).Tables
+		s := open(t, tables)
+		s.restock("po-1", "kettle", 9, 0)
+		s.restock("po-1", "cup", 1, 0)
+		s.restock("po-1", "empty", 0, 0)
+		s.place(withMeta(kettles("meta", 1), `{"customer": "c-9", "total": 1.50}`), ledger.Sold)
+		s.place(kettles("returned", 3), ledger.Sold)
+		s.takeBack("r-1", "returned", nil, item("kettle", 2))
+		s.takeBack("r-2", "returned", ledger.ErrNotSold, item("kettle", 2))
+		s.place(forAMinute(kettles("extended", 1)), ledger.Held)
+		s.extend("x-1", "extended", 3600, nil)
+		s.place(forAMinute(kettles("revivable", 1)), ledger.Held)
+		s.place(forAMinute(order("lost", item("cup", 1))), ledger.Held)
+		time.Sleep(time.Minute)
+		s.sweeps(inventory.Swept{Expired: 2})
+		s.restock("fix", "cup", -1, 0)
+		s.confirm("lost", ledger.Expired)
+		committest.Must(0, s.Reject(t.Context(), "rejected", "unknown product"))
+		committest.Must(0, s.Consuming(t.Context(), "ledger", time.Now()))
+		committest.Must(0, s.Drained(t.Context(), "fair", time.Now()))
+		if diff := cmp.Diff(version2(), tables.Dump(t, tables.LedgerTable)); diff != "" {
+			t.Error(diff)
+		}
+	})
+}
+
+func TestStorageReadsVersion2(t *testing.T) {
+	tables := sandboxtest.Storage(t)
+	tables.Load(t, tables.LedgerTable, version2())
+	s := open(t, tables)
+	s.balances()
+	got := s.place(withMeta(kettles("meta", 1), `{"total":1.50,"customer":"c-9"}`), ledger.Sold)
+	if string(got.Meta) != `{"customer":"c-9","total":1.50}` || !got.PlacedAt.Equal(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)) {
+		t.Errorf("got %+v", got)
+	}
+	s.takeBack("r-1", "returned", nil, item("kettle", 2))
+	s.takeBack("r-2", "returned", ledger.ErrNotSold, item("kettle", 2))
+	s.extend("x-1", "extended", 3600, nil)
+	s.confirm("revivable", ledger.Sold)
+	s.confirm("lost", ledger.Expired)
+	s.has("empty", 0)
+	s.has("kettle", 5)
+	if swept, err := s.Sweep(t.Context()); swept.Expired != 1 || swept.Watermark.IsZero() {
+		t.Errorf("swept %+v, %v", swept, err)
+	}
+	s.balances()
+}
+
 func TestStorageDamagedItemIsNamed(t *testing.T) {
 	for _, c := range []struct{ key, good, bad string }{
 		{"kettle#1", `"v":{"N":"1"}`, `"v":{"N":"2"}`},
@@ -78,7 +175,7 @@ func TestStorageDamagedItemIsNamed(t *testing.T) {
 		{"kettle#1", `"available":{"N":"2"}`, `"available":{"N":"-1"}`},
 		{"kettle#1", `"gained":{"N":"4"}`, `"gained":{"N":"4.5"}`},
 		{"kettle#shards", `"width":{"N":"2"}`, `"width":{"N":"33"}`},
-		{"held#order", `"v":{"N":"1"}`, `"v":{"N":"2"}`},
+		{"held#order", `"v":{"N":"1"}`, `"v":{"N":"3"}`},
 		{"held#order", `"state":{"S":"held"}`, `"state":{"S":"lent"}`},
 		{"held#order", `\"1\":2`, `\"32\":2`},
 		{"held#order", `\"1\":2`, `\"1\":3`},

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -28,7 +29,14 @@ func TestHistoriesAreLinearizable(t *testing.T) {
 	}
 	const workers = 4
 	var calls, unknown atomic.Int64
-	t.Cleanup(func() { t.Logf("%d seeds, %d calls, %d of unknown outcome", seeds, calls.Load(), unknown.Load()) })
+	var mu sync.Mutex
+	rarities := map[string]int{}
+	t.Cleanup(func() {
+		t.Logf("%d seeds, %d calls, %d of unknown outcome; %v", seeds, calls.Load(), unknown.Load(), rarities)
+		if seeds >= 200 && len(rarities) < 4 {
+			t.Error("no history has each of a revived hold, a lost one, an extension and a return")
+		}
+	})
 	for worker := range workers {
 		t.Run(fmt.Sprint(worker), func(t *testing.T) {
 			t.Parallel()
@@ -36,6 +44,11 @@ func TestHistoriesAreLinearizable(t *testing.T) {
 				h := play(t, seed, nil)
 				calls.Add(h.calls.Load())
 				unknown.Add(h.unknown.Load())
+				mu.Lock()
+				for name, n := range h.rarities() {
+					rarities[name] += n
+				}
+				mu.Unlock()
 				if err := h.check(); err != nil {
 					t.Errorf("seed %d: %v\n%s", seed, err, h)
 				}
@@ -51,11 +64,12 @@ func play(t *testing.T, seed int, sabotage func() committest.Tamperer) (h *histo
 
 func TestCheckerCatchesSabotage(t *testing.T) {
 	for name, sabotage := range map[string]func() committest.Tamperer{
-		"receipts without their condition": withoutReceiptCondition,
-		"a proof without its second read":  withoutSecondRead,
+		"receipts without their condition":         withoutReceiptCondition,
+		"a proof without its second read":          withoutSecondRead,
+		"changes without the revision's condition": withoutRevisionCondition,
 	} {
 		t.Run(name, func(t *testing.T) {
-			const seeds = 500
+			const seeds = 2000
 			for seed := range seeds {
 				if !play(t, seed, sabotage).linearizable() {
 					t.Logf("caught at seed %d", seed)
@@ -75,6 +89,26 @@ func withoutReceiptCondition() committest.Tamperer {
 					put.ConditionExpression, put.ExpressionAttributeNames = nil, nil
 				}
 			}
+		}
+		return send()
+	}
+}
+
+// withoutRevisionCondition lets a change to an order go ahead whenever its state
+// is still the one that was read.
+func withoutRevisionCondition() committest.Tamperer {
+	return func(input any, send func() (any, error)) (any, error) {
+		in, ok := input.(*dynamodb.TransactWriteItemsInput)
+		if !ok {
+			return send()
+		}
+		for _, action := range in.TransactItems {
+			put := action.Put
+			if put == nil || put.ExpressionAttributeValues[":revision"] == nil {
+				continue
+			}
+			put.ConditionExpression = new("#state = :state AND attribute_exists(#revision)")
+			delete(put.ExpressionAttributeValues, ":revision")
 		}
 		return send()
 	}

@@ -10,10 +10,11 @@ import (
 	"github.com/hotshard/hotshard/writer"
 )
 
-// Confirm turns the hold op.ID into a sale, if op.Sent is before its deadline
-// and nothing else has ended it. A late confirm expires the hold.
+// Confirm turns the hold op.ID into a sale, however overdue it is. If a sweep has
+// expired it, Confirm takes its units again.
 //
 // If the order does not end as sold, it is returned with [ledger.ErrNotHeld].
+// That is final, so a buyer who has paid can be refunded.
 func (s *Store) Confirm(ctx context.Context, op ledger.Op) (ledger.Order, error) {
 	op, err := op.As(ledger.Confirm)
 	if err != nil {
@@ -22,14 +23,26 @@ func (s *Store) Confirm(ctx context.Context, op ledger.Op) (ledger.Order, error)
 	ctx, cancel := commit.Bound(ctx)
 	defer cancel()
 	r, err := s.record(ctx, op.ID)
-	if err == nil && r.State == ledger.Held {
-		ending := ledger.Sold
-		if !op.Sent.Before(r.Expires) {
-			ending = ledger.Expired
-		}
-		r, _, err = s.end(ctx, r, ending)
+	if err != nil {
+		return ledger.Order{}, err
 	}
-	if err == nil && r.State != ledger.Sold {
+	r, _, err = s.change(ctx, r, func(r record) *job {
+		sold := r
+		sold.State, sold.Revivable = ledger.Sold, false
+		switch {
+		case r.State == ledger.Held:
+			return plainJob(r.replaceWith(sold))
+		case r.Revivable:
+			return reviveJob(r, sold, op.Tentative)
+		}
+		return nil
+	})
+	switch {
+	case err != nil || r.State == ledger.Sold:
+	case r.State == ledger.Expired && r.Short != "":
+		err = fmt.Errorf("%w: order %q expired, and %q has sold out since; if its buyer has paid, refund them",
+			ledger.ErrNotHeld, op.ID, r.Short)
+	default:
 		err = fmt.Errorf("%w: order %q is %s, and cannot be confirmed", ledger.ErrNotHeld, op.ID, r.State)
 	}
 	return r.Order, err
@@ -37,6 +50,7 @@ func (s *Store) Confirm(ctx context.Context, op ledger.Op) (ledger.Order, error)
 
 // Release returns the units of the hold op.ID to stock. If there is no such
 // order yet, its id is marked as released, so that it takes nothing when it comes.
+// An expired order stays expired, but is no longer revivable.
 //
 // An order that is sold is returned with [ledger.ErrAlreadySold].
 func (s *Store) Release(ctx context.Context, op ledger.Op) (ledger.Order, error) {
@@ -48,52 +62,92 @@ func (s *Store) Release(ctx context.Context, op ledger.Op) (ledger.Order, error)
 	defer cancel()
 	r, err := s.record(ctx, op.ID)
 	if errors.Is(err, ledger.ErrNotFound) {
-		mark := record{Order: ledger.Order{ID: op.ID, State: ledger.Released}, fingerprint: anyOrder}
-		var receipt commit.Receipt
-		if receipt, err = s.write(ctx, mark.create()); err == nil {
-			r, err = s.decodeRecord(op.ID, receipt.Item)
+		r, _, err = s.save(ctx, op.ID, plainJob(newRecord(op.ID, anyOrder, ledger.Released).create()))
+	}
+	if err != nil {
+		return ledger.Order{}, err
+	}
+	r, _, err = s.change(ctx, r, func(r record) *job {
+		ended := r
+		switch {
+		case r.State == ledger.Held:
+			ended.State = ledger.Released
+			return giveBackJob(r, ended)
+		case r.Revivable:
+			ended.Revivable = false
+			return plainJob(r.replaceWith(ended))
 		}
-	}
-	if err == nil && r.State == ledger.Held {
-		r, _, err = s.end(ctx, r, ledger.Released)
-	}
+		return nil
+	})
 	if err == nil && r.State == ledger.Sold {
-		err = fmt.Errorf("%w: order %q cannot be released; to take its units back, restock them", ledger.ErrAlreadySold, op.ID)
+		err = fmt.Errorf(`%w: order %q cannot be released; to take its units back, send a "return"`,
+			ledger.ErrAlreadySold, op.ID)
 	}
 	return r.Order, err
 }
 
-// end ends a hold, unless something else does first. It returns how the hold
-// ended, and whether by this call.
-func (s *Store) end(ctx context.Context, hold record, ending ledger.State) (r record, won bool, err error) {
+// change runs the job that next returns for an order, and again whenever the
+// order has changed, until next returns nil. It returns the order as it then
+// stands, and whether this call is known to have changed it.
+func (s *Store) change(ctx context.Context, r record, next func(record) *job) (_ record, changed bool, err error) {
 	for attempt := 1; ; attempt++ {
-		var receipt commit.Receipt
-		if ending == ledger.Sold {
-			receipt, err = s.write(ctx, hold.end(ending))
-		} else {
-			receipt, err = s.do(ctx, giveBackJob(hold, ending))
+		j := next(r)
+		if j == nil {
+			return r, changed, nil
 		}
-		if err == nil {
-			r, err = s.decodeRecord(hold.ID, receipt.Item)
+		if attempt > 1 {
+			_ = s.w.Backoff(ctx, attempt-1) // the job reports that ctx has ended
 		}
-		if err != nil && attempt > 1 && !errors.Is(err, ledger.ErrUnknownOutcome) {
-			err = fmt.Errorf("%w: %w", ledger.ErrUnknownOutcome, err)
-		}
+		r, changed, err = s.save(ctx, r.ID, j)
 		if err != nil {
-			return record{}, false, err
+			// An earlier attempt may have been answered by a read, while its write may yet land.
+			return record{}, false, inDoubtIf(attempt > 1, err)
 		}
-		if r.State != ledger.Held {
-			return r, receipt.Written, nil
-		}
-		// The answer came from a repeat of the order in the same round, or from
-		// the read after a write that may yet land.
-		_ = s.w.Backoff(ctx, attempt) // the next attempt reports that ctx has ended
 	}
 }
 
-// write puts a record that moves no units.
-func (s *Store) write(ctx context.Context, put writer.Action) (commit.Receipt, error) {
-	j := commit.NewJob(put.Key, work{})
-	commit.Write(ctx, s.table, j, put)
-	return j.Result()
+// save runs a job whose receipt is an order. It returns what it wrote, or the
+// order that was in the way.
+func (s *Store) save(ctx context.Context, id string, j *job) (_ record, written bool, _ error) {
+	receipt, err := s.do(ctx, j)
+	if err != nil {
+		return record{}, false, err
+	}
+	r, err := s.decodeRecord(id, receipt.Item)
+	return r, receipt.Written, err
+}
+
+func inDoubtIf(doubt bool, err error) error {
+	if doubt && !errors.Is(err, ledger.ErrUnknownOutcome) {
+		return fmt.Errorf("%w: %w", ledger.ErrUnknownOutcome, err)
+	}
+	return err
+}
+
+// giveBackJob ends a hold, and returns its units to the buckets that they came from.
+func giveBackJob(hold, ended record) *job {
+	return commit.NewJob(orderKey(hold.ID), work{
+		move:     giveBack,
+		items:    hold.Items,
+		drawn:    hold.drawn,
+		replaces: true,
+		receipt:  func([]draw) writer.Action { return hold.replaceWith(ended) },
+	})
+}
+
+// reviveJob sells an expired order after all. If a product has sold out, it
+// stores that the sale is lost, so that no later confirm can undo a refund.
+func reviveJob(expired, sold record, tentative bool) *job {
+	return commit.NewJob(orderKey(expired.ID), work{
+		move:      sell,
+		items:     expired.Items,
+		replaces:  true,
+		tentative: tentative,
+		receipt:   func([]draw) writer.Action { return expired.replaceWith(sold) },
+		refusal: func(sku string) writer.Action {
+			lost := expired
+			lost.Revivable, lost.Short = false, sku
+			return expired.replaceWith(lost)
+		},
+	})
 }

@@ -12,7 +12,6 @@ package inventory
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"sync"
 	"time"
@@ -23,7 +22,7 @@ import (
 )
 
 // MaxStock is the most units that can be added to a product over its life,
-// less corrections.
+// returns included, less corrections.
 const MaxStock = 100_000_000_000_000_000
 
 // Config tunes a [Store]. The zero value works.
@@ -34,7 +33,7 @@ type Config struct {
 	// keys are holdShard, a string, and holdDue, a number. Default "holds".
 	HoldIndex string
 	// SweepGrace is how long [Store.Sweep] leaves an overdue hold alone, so that
-	// a confirm which was sent in time can get through its queue. Default 0.
+	// a confirm which was sent in time can arrive. Default 0.
 	SweepGrace time.Duration
 }
 
@@ -47,9 +46,10 @@ type Store struct {
 	queue   *commit.Queue[work]
 	cfg     Config
 
-	mu       sync.Mutex
-	products *commit.Cache[product]
-	clock    tick
+	mu        sync.Mutex
+	products  *commit.Cache[product]
+	clock     tick
+	watermark watermark // as this process saw it last
 }
 
 // A tick orders events within a process. Unlike a time, no two are equal.
@@ -81,70 +81,4 @@ func New(w *writer.Writer, table string, cfg Config) (*Store, error) {
 	}
 	s.queue = commit.NewQueue(s.serve)
 	return s, nil
-}
-
-// Stock is what a product has.
-type Stock struct {
-	SKU string `json:"sku"`
-	// Added is the sum of all restocks and corrections. What is not available of
-	// it is held or sold.
-	Added     int64 `json:"added"`
-	Available int64 `json:"available"`
-	// Buckets has the available units of each bucket.
-	Buckets []int64 `json:"buckets"`
-}
-
-// Stock reads a product's buckets. The result includes every operation that had
-// returned, and may include part of one that is under way.
-func (s *Store) Stock(ctx context.Context, sku string) (Stock, error) {
-	if err := ledger.CheckName("sku", sku); err != nil {
-		return Stock{}, err
-	}
-	buckets, err := s.decodeBuckets(s.buckets.Read(ctx, sku)[0])
-	if err != nil {
-		return Stock{}, err
-	}
-	if len(buckets) == 0 {
-		return Stock{}, unknownProduct(sku)
-	}
-	stock := Stock{SKU: sku}
-	for _, b := range buckets {
-		stock.Added += b.added
-		stock.Available += b.available
-		stock.Buckets = append(stock.Buckets, b.available)
-	}
-	return stock, nil
-}
-
-// Restock adds op.Quantity units to op.SKU, which it creates if need be, unless
-// op.ID has been applied to it before. A negative quantity takes units away, or
-// is [ledger.ErrInsufficientStock].
-//
-// The product gets op.Buckets buckets, or by default one for every ten units of
-// this restock up to 16, unless it has more already.
-func (s *Store) Restock(ctx context.Context, op ledger.Op) error {
-	op, err := op.As(ledger.Restock)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := commit.Bound(ctx)
-	defer cancel()
-	receipt, err := s.do(ctx, restockJob(op))
-	if err != nil {
-		return err
-	}
-	switch state, err := commit.State(s.table, receipt.Item, op); {
-	case err != nil || state == commit.Applied:
-		return err
-	case state == commit.Insufficient:
-		return fmt.Errorf("%w: %q had fewer than %d units available; another correction needs a new id", ledger.ErrInsufficientStock, op.SKU, -op.Quantity)
-	case state == commit.Overflow:
-		return fmt.Errorf("%w: %d more units would take %q past %d", ledger.ErrOverflow, op.Quantity, op.SKU, int64(MaxStock))
-	default:
-		return s.table.Damaged(receipt.Item, fmt.Errorf("a restock has no state %q", state))
-	}
-}
-
-func unknownProduct(sku string) error {
-	return fmt.Errorf("%w %q; check the SKU, or restock it first", ledger.ErrUnknownProduct, sku)
 }

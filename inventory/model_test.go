@@ -16,8 +16,8 @@ import (
 
 var skus = [...]string{"kettle", "cup"}
 
-// maxIDs bounds the order ids of a history, and its restock ids.
-const maxIDs = 48
+// maxIDs bounds the order ids of a history, and the ids of its other operations.
+const maxIDs = 56
 
 // Beside the ledger's operations, a history has these.
 const (
@@ -30,28 +30,41 @@ type request struct {
 	ledger.Op
 	id      int    // Op.ID as a number
 	content string // Op.Fingerprint
-	// late is set for a confirm that was sent at or after the hold's deadline.
-	late bool
-	// unanswered is set if no caller had learnt the order's state when this began.
-	unanswered bool
+	order   int    // Op.OrderID as a number
+	// unanswered is set if no caller had learnt the order's state when this began,
+	// and unsettled if none had learnt its last state.
+	unanswered, unsettled bool
+}
+
+// hasReceipt reports whether r's id is its own, and not that of an order.
+func (r *request) hasReceipt() bool {
+	return r.Kind == ledger.Restock || r.Kind == ledger.Extend || r.Kind == ledger.Return
 }
 
 // An answer is a state, a number, or the text of one of the ledger's errors.
 type answer struct {
-	text, short string
-	state       ledger.State
-	expires     time.Time
+	text  string
+	order ledger.Order
 	// unknown is set if the caller never learnt what happened.
 	unknown bool
 }
 
-func answerOf(order ledger.Order, err error) (a answer, definite bool) {
+func answerOf(r *request, order ledger.Order, err error) (a answer, definite bool) {
 	if errors.Is(err, ledger.ErrUnknownOutcome) {
 		return answer{unknown: true}, true
 	}
-	a = answer{text: string(order.State), state: order.State, short: order.Short, expires: order.Expires}
+	a = answer{order: order}
+	if !r.hasReceipt() { // else the order is that of a moment later
+		a.text = string(order.State)
+	}
+	if r.Kind == look && err == nil {
+		seen := modelOrder{state: order.State, revivable: order.Revivable, units: unitsOf(order.Kept())}
+		seen.extended = order.State == ledger.Held && order.Expires.Sub(order.PlacedAt) > time.Minute
+		a.text = seen.String()
+	}
 	for _, kind := range []error{
-		ledger.ErrNotFound, ledger.ErrIDReused, ledger.ErrUnknownProduct, ledger.ErrInsufficientStock, ledger.ErrNotHeld, ledger.ErrAlreadySold,
+		ledger.ErrNotFound, ledger.ErrIDReused, ledger.ErrUnknownProduct, ledger.ErrInsufficientStock,
+		ledger.ErrNotHeld, ledger.ErrAlreadySold, ledger.ErrNotSold, ledger.ErrUndecided,
 	} {
 		if errors.Is(err, kind) {
 			a.text += kind.Error()
@@ -61,140 +74,211 @@ func answerOf(order ledger.Order, err error) (a answer, definite bool) {
 	return a, ledger.Classify(err) != ledger.Retry
 }
 
+// units has a number for each of skus.
+type units [len(skus)]int64
+
+func unitsOf(items []ledger.Item) (u units) {
+	for _, item := range items {
+		u[index(item.SKU)] += item.Quantity
+	}
+	return u
+}
+
+func (u units) covers(wanted units) bool { return u[0] >= wanted[0] && u[1] >= wanted[1] }
+func (u units) plus(more units) units    { return units{u[0] + more[0], u[1] + more[1]} }
+func (u units) minus(less units) units   { return units{u[0] - less[0], u[1] - less[1]} }
+
 type world struct {
 	stocked   [len(skus)]bool
-	available [len(skus)]int64
+	available units
 	orders    [maxIDs]modelOrder
-	restocks  [maxIDs]modelRestock
+	receipts  [maxIDs]modelReceipt
 }
 
 type modelOrder struct {
 	state   ledger.State
 	content string
-	held    [len(skus)]int64
+	// cart is what it asked for, and units what it has now.
+	cart, units units
+	// An extension outlasts the history, so no sweep may end an extended hold.
+	extended, revivable, lost bool
 }
 
-type modelRestock struct{ content, outcome string }
+func (o modelOrder) String() string {
+	return fmt.Sprintf("%s %v extended=%t revivable=%t", o.state, o.units, o.extended, o.revivable)
+}
+
+type modelReceipt struct{ content, outcome string }
 
 var specification = porcupine.Model{
 	Init: func() any { return world{} },
 	Step: func(state, input, output any) (bool, any) {
-		w := state.(world)
+		before := state.(world)
 		r, got := input.(*request), output.(answer)
-		before := w
+		w := before
 		want := w.apply(r)
 		if got.unknown {
 			return true, w
 		}
 		if want == got.text {
 			// A new refusal must name a product that was short.
-			fresh := got.text == string(ledger.SoldOut) && before.orders[r.id].state == ""
-			return !fresh || slices.ContainsFunc(r.Cart(), func(i ledger.Item) bool { return i.SKU == got.short && w.lacks(i) }), w
+			old, o := before.orders[r.order], w.orders[r.order]
+			fresh := o.state == ledger.SoldOut && old.state == "" || o.lost && !old.lost
+			short := index(got.order.Short)
+			return !fresh || short >= 0 && w.available[short] < o.cart[short], w
 		}
 		// A refusal holds from the moment of its proof, but others see it only
-		// once it is stored.
-		if r.unanswered && before.orders[r.id].state == ledger.SoldOut && r.Kind != ledger.Release {
-			before.orders[r.id] = modelOrder{}
-			unseen := before.apply(r)
-			return unseen == got.text && before.orders[r.id].state == "", w
+		// once it is stored. Until then they can read the order as it was.
+		unseen := before
+		switch o := &unseen.orders[r.order]; {
+		case r.unanswered && o.state == ledger.SoldOut:
+			*o = modelOrder{}
+		case r.unsettled && o.lost:
+			o.lost, o.revivable = false, true
+		default:
+			return false, w
 		}
-		return false, w
+		after := unseen
+		return after.apply(r) == got.text && after == unseen, before
 	},
 	DescribeOperation: func(input, output any) string {
 		r, got := input.(*request), output.(answer)
 		if got.unknown {
 			got.text = "?"
 		}
-		return fmt.Sprintf("%s %s %s %d %v hold=%d late=%t -> %s", r.Kind, r.ID, r.SKU, r.Quantity, r.Items, r.HoldSeconds, r.late, got.text)
+		return fmt.Sprintf("%s %s order=%s %s %d %v hold=%d -> %s",
+			r.Kind, r.ID, r.Order, r.SKU, r.Quantity, r.Items, r.HoldSeconds, got.text)
 	},
 }
 
 func index(sku string) int { return slices.Index(skus[:], sku) }
 
-func (w *world) lacks(i ledger.Item) bool { return w.available[index(i.SKU)] < i.Quantity }
-
 func (w *world) apply(r *request) string {
-	o := &w.orders[r.id]
-	switch r.Kind {
-	case count:
+	o := &w.orders[r.order]
+	switch {
+	case r.Kind == count:
 		return fmt.Sprint(w.available[index(r.SKU)])
-	case ledger.Restock:
-		return w.restock(r)
-	case ledger.Place:
+	case r.hasReceipt():
+		return w.once(r)
+	case r.Kind == ledger.Place:
 		return w.place(r)
-	case expire:
-		w.end(o, ledger.Expired)
+	case r.Kind == expire:
+		if o.state == ledger.Held && !o.extended {
+			w.giveBack(o, ledger.Expired)
+			o.revivable = true
+		}
 		return ""
-	case ledger.Release:
-		if o.state == "" {
-			o.state = ledger.Released
-		}
-		if w.end(o, ledger.Released); o.state == ledger.Sold {
-			return string(o.state) + ledger.ErrAlreadySold.Error()
-		}
-	case ledger.Confirm:
-		if r.late {
-			w.end(o, ledger.Expired)
-		}
-		if w.end(o, ledger.Sold); o.state != ledger.Sold && o.state != "" {
-			return string(o.state) + ledger.ErrNotHeld.Error()
-		}
-	}
-	if o.state == "" {
+	case r.Kind == ledger.Release:
+		return w.release(o)
+	case o.state == "":
 		return ledger.ErrNotFound.Error()
+	case r.Kind == ledger.Confirm:
+		return w.confirm(o)
 	}
-	return string(o.state)
+	return o.String()
 }
 
-func (w *world) restock(r *request) string {
-	n, done := index(r.SKU), &w.restocks[r.id]
+// once applies an operation that has an id of its own, unless that id has an outcome.
+func (w *world) once(r *request) string {
+	done, o := &w.receipts[r.id], &w.orders[r.order]
 	switch {
 	case done.content != "" && done.content != r.content:
 		return ledger.ErrIDReused.Error()
 	case done.content != "":
-	case r.Quantity < 0 && !w.stocked[n]:
+	case r.Kind == ledger.Restock && r.Quantity < 0 && !w.stocked[index(r.SKU)]:
 		return ledger.ErrUnknownProduct.Error()
-	case w.available[n]+r.Quantity < 0:
-		*done = modelRestock{r.content, ledger.ErrInsufficientStock.Error()}
+	case r.Kind == ledger.Restock:
+		*done = modelReceipt{r.content, w.restock(r)}
+	case o.state == "":
+		return ledger.ErrNotFound.Error()
+	case r.Kind == ledger.Extend:
+		*done = modelReceipt{r.content, extend(o)}
+	case o.state == ledger.Held || o.revivable:
+		return ledger.ErrUndecided.Error()
 	default:
-		*done, w.stocked[n] = modelRestock{content: r.content}, true
-		w.available[n] += r.Quantity
+		*done = modelReceipt{r.content, w.takeBack(o, r.Items)}
 	}
 	return done.outcome
 }
 
+func (w *world) restock(r *request) string {
+	n := index(r.SKU)
+	if w.available[n]+r.Quantity < 0 {
+		return ledger.ErrInsufficientStock.Error()
+	}
+	w.stocked[n] = true
+	w.available[n] += r.Quantity
+	return ""
+}
+
+func extend(o *modelOrder) string {
+	if o.state != ledger.Held {
+		return ledger.ErrNotHeld.Error()
+	}
+	o.extended = true
+	return ""
+}
+
+func (w *world) takeBack(o *modelOrder, items []ledger.Item) string {
+	back := unitsOf(items)
+	if len(items) == 0 {
+		back = o.units
+	}
+	if back == (units{}) || !o.units.covers(back) {
+		return ledger.ErrNotSold.Error()
+	}
+	o.units, w.available = o.units.minus(back), w.available.plus(back)
+	return ""
+}
+
 func (w *world) place(r *request) string {
-	o, cart := &w.orders[r.id], r.Cart()
+	o, cart := &w.orders[r.order], unitsOf(r.Items)
 	switch {
 	case o.content != "" && o.content != r.content:
 		return ledger.ErrIDReused.Error()
 	case o.state != "":
-	case slices.ContainsFunc(cart, func(i ledger.Item) bool { return !w.stocked[index(i.SKU)] }):
+	case slices.ContainsFunc(r.Items, func(i ledger.Item) bool { return !w.stocked[index(i.SKU)] }):
 		return ledger.ErrUnknownProduct.Error()
-	case slices.ContainsFunc(cart, w.lacks):
-		*o = modelOrder{state: ledger.SoldOut, content: r.content}
+	case !w.available.covers(cart):
+		*o = modelOrder{state: ledger.SoldOut, content: r.content, cart: cart}
 	default:
-		*o = modelOrder{state: ledger.Held, content: r.content}
-		for _, i := range cart {
-			w.available[index(i.SKU)] -= i.Quantity
-			o.held[index(i.SKU)] = i.Quantity
-		}
+		*o = modelOrder{state: ledger.Held, content: r.content, cart: cart, units: cart}
+		w.available = w.available.minus(cart)
 		if r.HoldSeconds == 0 {
-			w.end(o, ledger.Sold)
+			o.state = ledger.Sold
 		}
 	}
 	return string(o.state)
 }
 
-// end ends o if it is held.
-func (w *world) end(o *modelOrder, ending ledger.State) {
-	if o.state != ledger.Held {
-		return
+func (w *world) confirm(o *modelOrder) string {
+	switch {
+	case o.state == ledger.Held:
+		o.state, o.extended = ledger.Sold, false
+	case o.revivable && w.available.covers(o.cart):
+		o.state, o.units, o.revivable = ledger.Sold, o.cart, false
+		w.available = w.available.minus(o.cart)
+	case o.revivable:
+		o.revivable, o.lost = false, true
 	}
-	if ending != ledger.Sold {
-		for n, units := range o.held {
-			w.available[n] += units
-		}
+	if o.state != ledger.Sold {
+		return string(o.state) + ledger.ErrNotHeld.Error()
 	}
-	o.state, o.held = ending, [len(skus)]int64{}
+	return string(o.state)
+}
+
+func (w *world) release(o *modelOrder) string {
+	switch o.state {
+	case "", ledger.Held:
+		w.giveBack(o, ledger.Released)
+	case ledger.Sold:
+		return string(o.state) + ledger.ErrAlreadySold.Error()
+	}
+	o.revivable = false
+	return string(o.state)
+}
+
+func (w *world) giveBack(o *modelOrder, ending ledger.State) {
+	w.available = w.available.plus(o.units)
+	o.state, o.units, o.extended = ending, units{}, false
 }

@@ -5,9 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/hotshard/hotshard/internal/commit"
 	"github.com/hotshard/hotshard/ledger"
+	"github.com/hotshard/hotshard/writer"
 )
 
 // Place sells op.Items, or holds them for op.HoldSeconds: all of them or none.
@@ -15,13 +19,30 @@ import (
 //
 // Sold out is a state, not an error: check [ledger.Order.Refused].
 func (s *Store) Place(ctx context.Context, op ledger.Op) (ledger.Order, error) {
+	return s.PlaceWith(ctx, op)
+}
+
+// PlaceWith is [Store.Place] with transaction items of your own, on any table.
+// They are applied together with the order that takes the units, and so at most
+// once: not if it is sold out, and not again when it is repeated. If one's
+// condition fails, nothing changes, and the error is [ledger.ErrConditionFailed].
+//
+// The items share the limit of 100 actions with the order and its buckets. Do not
+// change them afterwards: after an error, a request may still be on its way.
+func (s *Store) PlaceWith(ctx context.Context, op ledger.Op, items ...types.TransactWriteItem) (ledger.Order, error) {
 	op, err := op.As(ledger.Place)
 	if err != nil {
 		return ledger.Order{}, err
 	}
+	if most := writer.MaxActions - 2; len(items) > most {
+		return ledger.Order{}, fmt.Errorf("%w: there are %d transaction items, and room for %d",
+			ledger.ErrTooManyActions, len(items), most)
+	}
 	ctx, cancel := commit.Bound(ctx)
 	defer cancel()
-	receipt, err := s.do(ctx, orderJob(&op))
+	j := orderJob(&op)
+	j.Work.foreign = items
+	receipt, err := s.do(ctx, j)
 	return s.placed(&op, receipt, err)
 }
 
@@ -30,11 +51,11 @@ func (s *Store) placed(op *ledger.Op, receipt commit.Receipt, err error) (ledger
 		return ledger.Order{}, err
 	}
 	r, err := s.decodeRecord(op.ID, receipt.Item)
-	if err == nil && !receipt.Written && r.fingerprint != anyOrder {
-		_, err = commit.State(s.table, receipt.Item, *op)
-	}
 	if err != nil {
 		return ledger.Order{}, err
+	}
+	if !receipt.Written && r.fingerprint != anyOrder && r.fingerprint != op.Fingerprint() {
+		return ledger.Order{}, commit.Reused(*op)
 	}
 	return r.Order, nil
 }
@@ -99,7 +120,38 @@ func (s *Store) Order(ctx context.Context, id string) (ledger.Order, error) {
 		return ledger.Order{}, err
 	}
 	r, err := s.record(ctx, id)
-	return r.Order, err
+	if !errors.Is(err, ledger.ErrNotFound) {
+		return r.Order, err
+	}
+	note, err := s.table.Get(ctx, noteKey(id))
+	if err != nil {
+		return ledger.Order{}, err
+	}
+	return s.decodeNote(id, note)
+}
+
+// The pause between two looks for an order grows from the first to the longest.
+const (
+	firstPause   = 50 * time.Millisecond
+	longestPause = 500 * time.Millisecond
+)
+
+// Await is [Store.Order] for an order that was sent to a queue. It waits up to
+// limit for the order to be placed or rejected, and then is [ledger.ErrNotFound].
+func (s *Store) Await(ctx context.Context, id string, limit time.Duration) (ledger.Order, error) {
+	deadline := time.Now().Add(limit)
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		order, err := s.Order(ctx, id)
+		left := time.Until(deadline)
+		if !errors.Is(err, ledger.ErrNotFound) || left <= 0 {
+			return order, err
+		}
+		select {
+		case <-time.After(min(pause, left)):
+		case <-ctx.Done():
+			return ledger.Order{}, ctx.Err()
+		}
+	}
 }
 
 func (s *Store) record(ctx context.Context, id string) (record, error) {
@@ -107,8 +159,14 @@ func (s *Store) record(ctx context.Context, id string) (record, error) {
 	if err != nil {
 		return record{}, err
 	}
+	return s.existingRecord(id, item)
+}
+
+func (s *Store) existingRecord(id string, item writer.Item) (record, error) {
 	if !item.Exists() {
-		return record{}, fmt.Errorf("order %q: %w", id, ledger.ErrNotFound)
+		return record{}, notFound(id)
 	}
 	return s.decodeRecord(id, item)
 }
+
+func notFound(id string) error { return fmt.Errorf("order %q: %w", id, ledger.ErrNotFound) }

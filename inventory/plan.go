@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/hotshard/hotshard/internal/commit"
@@ -17,7 +18,8 @@ const contended = 2
 type plan struct {
 	// The transaction:
 	moves   []planned
-	keys    map[writer.Key]bool
+	keys    map[writer.Key]bool // of its receipts
+	changed map[writer.Key]bool // the orders that it changes beside those
 	shares  map[*product]*share
 	actions int
 
@@ -58,7 +60,10 @@ type step struct {
 }
 
 func newPlan() *plan {
-	return &plan{keys: map[writer.Key]bool{}, shares: map[*product]*share{}, unread: map[*product][]*job{}}
+	return &plan{
+		keys: map[writer.Key]bool{}, changed: map[writer.Key]bool{},
+		shares: map[*product]*share{}, unread: map[*product][]*job{},
+	}
 }
 
 // consider finds the next thing to do for j. A job that the plan leaves out
@@ -67,11 +72,11 @@ func (pl *plan) consider(j *job) step {
 	if pl.keys[j.Key] {
 		return step{joined: true} // its twin's receipt answers it
 	}
-	if !pl.informed(j) || !pl.possible(j) {
+	if !pl.informed(j) || !pl.possible(j) || !pl.admits(j) {
 		return step{}
 	}
 	w := &j.Work
-	drawn, actions := make([]draw, len(w.items)), 1
+	drawn, actions := make([]draw, len(w.items)), 1+len(w.also)+len(w.foreign)
 	for i, p := range w.products {
 		if drawn[i] = pl.choose(j, i); drawn[i] == nil || drawn[i].buckets()&p.cells.Busy() != 0 {
 			if p.cells.Busy() == 0 {
@@ -98,6 +103,19 @@ func (pl *plan) consider(j *job) step {
 	return step{}
 }
 
+// admits reports whether j may share the transaction, which can have each item only once.
+func (pl *plan) admits(j *job) bool {
+	if len(pl.moves) > 0 && (j.Alone || pl.moves[0].job.Alone) {
+		return false
+	}
+	for _, action := range j.Work.also {
+		if pl.keys[action.Key] || pl.changed[action.Key] {
+			return false
+		}
+	}
+	return !pl.changed[j.Key]
+}
+
 // informed reports whether enough is known of j's products. If not, it plans
 // to read them, or to report one that does not exist.
 func (pl *plan) informed(j *job) bool {
@@ -118,7 +136,7 @@ func (pl *plan) informed(j *job) bool {
 // refusal, or the read that will prove or disprove the need for one.
 func (pl *plan) possible(j *job) bool {
 	w, possible := &j.Work, true
-	takes := w.move == sell || w.move == correct
+	takes := w.move.takes()
 	// While one of its products did not exist, an order was not sold out but wrong.
 	since := w.arrived
 	for _, p := range w.products {
@@ -126,7 +144,7 @@ func (pl *plan) possible(j *job) bool {
 	}
 	for i, p := range w.products {
 		quantity := w.items[i].Quantity
-		if takes && p.proof.refuses(since, quantity) || w.move == restock && p.added() > MaxStock-quantity {
+		if takes && p.proof.refuses(since, quantity) || w.move.adds() && p.added() > MaxStock-quantity {
 			pl.refusals = append(pl.refusals, refused{j, p.sku})
 			return false
 		}
@@ -147,7 +165,7 @@ func (pl *plan) choose(j *job, i int) draw {
 	}
 	sh, quantity := pl.share(p), w.items[i].Quantity
 	var units [ledger.MaxBuckets]int64
-	if w.move != restock {
+	if w.move.takes() {
 		for n := range (commit.First(len(p.believed)) &^ p.cells.Busy()).All() {
 			units[n] = p.believed[n].units - sh.changes[n].taken
 		}
@@ -156,6 +174,13 @@ func (pl *plan) choose(j *job, i int) draw {
 
 	if sh.buckets != 0 && p.added() > MaxStock-commit.MaxGroup*ledger.MaxQuantity {
 		return nil // a group might overflow where none of its restocks does
+	}
+	if w.move == takeBack { // to one bucket, so that a wide order can be returned whole
+		free := commit.First(len(p.last.buckets)) &^ p.cells.Busy()
+		if free == 0 {
+			return nil
+		}
+		return draw{p.cells.Pick(cmp.Or(sh.buckets, free)): quantity}
 	}
 	for n, b := range p.believed {
 		units[n] = b.units + sh.changes[n].gained
@@ -183,6 +208,9 @@ func (pl *plan) join(j *job, drawn []draw, actions int) {
 	pl.keys[j.Key] = true
 	pl.actions += actions
 	w := &j.Work
+	for _, action := range w.also {
+		pl.changed[action.Key] = true
+	}
 	for i, p := range w.products {
 		if pl.shares[p] == nil {
 			pl.shares[p] = &share{}
@@ -210,6 +238,10 @@ func (c *change) include(m move, units int64) {
 		c.added += units
 	case giveBack:
 		c.gained += units
+	case takeBack:
+		c.gained += units
+		c.added += units
+		c.returned += units
 	}
 }
 
@@ -228,8 +260,10 @@ func (pl *plan) tooLarge(j *job, actions int) step {
 		}
 	}
 	if fresh {
-		pl.failures = append(pl.failures, failed{j, fmt.Errorf("%w: the cart draws on %d buckets, and the limit is %d; split the order",
-			ledger.ErrTooManyActions, actions-1, writer.MaxActions-1)})
+		fixed := 1 + len(j.Work.also) + len(j.Work.foreign)
+		err := fmt.Errorf("%w: its items need %d buckets, and there is room for %d; split it",
+			ledger.ErrTooManyActions, actions-fixed, writer.MaxActions-fixed)
+		pl.failures = append(pl.failures, failed{j, err})
 	}
 	return step{}
 }

@@ -2,12 +2,15 @@ package inventory
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/hotshard/hotshard/internal/commit"
+	"github.com/hotshard/hotshard/ledger"
 	"github.com/hotshard/hotshard/writer"
 )
 
@@ -16,15 +19,15 @@ func (s *Store) serve(ctx context.Context, jobs []*job) { s.round(ctx, jobs, fal
 // round takes each job one step further: into the round's transaction, to its
 // refusal, or to a read of its products. With inOrder, no job passes another.
 func (s *Store) round(ctx context.Context, jobs []*job, inOrder bool) {
+	commit.FinishRepeats(ctx, s.table, jobs)
 	pl := s.takeTurn(ctx, jobs, inOrder)
 	var steps sync.WaitGroup
 	defer steps.Wait()
-	// A refusal is a plain put, which costs half of its part in a transaction.
 	for _, r := range pl.refusals {
-		steps.Go(func() { commit.Write(ctx, s.table, r.job, r.job.Work.refusal(r.sku)) })
+		steps.Go(func() { s.refuse(ctx, r.job, r.sku) })
 	}
 	for _, f := range pl.failures {
-		steps.Go(func() { commit.FailUnlessDone(ctx, s.table, []*job{f.job}, f.err) })
+		steps.Go(func() { s.fail(ctx, f.job, f.err) })
 	}
 	if len(pl.unread) > 0 {
 		steps.Go(func() {
@@ -37,6 +40,28 @@ func (s *Store) round(ctx context.Context, jobs []*job, inOrder bool) {
 	}
 	if len(pl.moves) > 0 {
 		s.transact(ctx, jobs, pl)
+	}
+}
+
+// refuse stores that a product could not serve j. That is a plain put, which
+// costs half of its part in a transaction.
+func (s *Store) refuse(ctx context.Context, j *job, sku string) {
+	if j.Work.tentative && j.Work.move.takes() {
+		j.Fail(fmt.Errorf("%w: %q has too few units", ledger.ErrShortForNow, sku))
+		return
+	}
+	commit.Write(ctx, s.table, j, j.Work.refusal(sku))
+}
+
+// fail ends a job that cannot be carried out, unless it has been before.
+func (s *Store) fail(ctx context.Context, j *job, err error) {
+	switch {
+	case j.Work.tentative && errors.Is(err, ledger.ErrUnknownProduct):
+		j.Fail(fmt.Errorf("%w: %s", ledger.ErrShortForNow, err.Error())) // not wrapped, which would make it final
+	case j.Work.replaces:
+		j.Fail(err)
+	default:
+		commit.FailUnlessDone(ctx, s.table, []*job{j}, err)
 	}
 }
 
@@ -101,7 +126,7 @@ func (s *Store) plan(jobs []*job, inOrder, patient bool) (*plan, <-chan struct{}
 func (s *Store) transact(ctx context.Context, jobs []*job, pl *plan) {
 	entries := make([]commit.Entry[work], len(pl.moves))
 	for i, m := range pl.moves {
-		entries[i] = commit.Entry[work]{Job: m.job, Receipt: m.job.Work.receipt(m.drawn)}
+		entries[i] = entryOf(m.job, m.drawn)
 	}
 	products := slices.Collect(maps.Keys(pl.shares))
 	var actions []writer.Action

@@ -89,3 +89,48 @@ func (s shop) sweeps(want inventory.Swept) {
 		s.t.Errorf("swept %+v, %v; want %+v", got, err, want)
 	}
 }
+
+func withMeta(op ledger.Op, meta string) ledger.Op {
+	op.Meta = []byte(meta)
+	return op
+}
+
+func (s shop) confirm(id string, want ledger.State) ledger.Order {
+	s.t.Helper()
+	got, err := s.Confirm(s.t.Context(), ledger.Op{ID: id})
+	if got.State != want || (want == ledger.Sold) != (err == nil) || err != nil && !errors.Is(err, ledger.ErrNotHeld) {
+		s.t.Errorf("confirm %s gives %q, %v; want %s", id, got.State, err, want)
+	}
+	return got
+}
+
+func (s shop) extend(id, order string, seconds int64, want error) ledger.Order {
+	s.t.Helper()
+	got, err := s.Extend(s.t.Context(), ledger.Op{ID: id, Order: order, HoldSeconds: seconds})
+	if !errors.Is(err, want) {
+		s.t.Errorf("extension %s of %s: got %v, want %v", id, order, err, want)
+	}
+	return got
+}
+
+func (s shop) takeBack(id, order string, want error, items ...ledger.Item) ledger.Order {
+	s.t.Helper()
+	got, err := s.Return(s.t.Context(), ledger.Op{ID: id, Order: order, Items: items})
+	if !errors.Is(err, want) {
+		s.t.Errorf("return %s of %s: got %v, want %v", id, order, err, want)
+	}
+	return got
+}
+
+func (s shop) balances() {
+	s.t.Helper()
+	balances, err := s.Audit(s.t.Context())
+	if err != nil || len(balances) == 0 {
+		s.t.Errorf("the audit has %d products: %v", len(balances), err)
+	}
+	for _, b := range balances {
+		if b.Balanced == nil || !*b.Balanced {
+			s.t.Errorf("the audit finds %+v", b)
+		}
+	}
+}

@@ -2,7 +2,6 @@ package inventory_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync"
@@ -22,7 +21,8 @@ import (
 const (
 	processes      = 3
 	callersEach    = 2
-	callsPerCaller = 6
+	callsPerCaller = 8
+	holdSeconds    = 1
 )
 
 var ledgerTable = sync.OnceValue(func() stack.Table { return committest.Must(stack.Load(stack.Config{})).Tables[stack.LedgerTable] })
@@ -37,11 +37,11 @@ type simulation struct {
 	trouble  float64 // the chance of each kind of fault
 	strays   sync.WaitGroup
 
-	mu       sync.Mutex
-	rng      *rand.Rand
-	running  [processes]process
-	orders   []request
-	restocks []request
+	mu      sync.Mutex
+	rng     *rand.Rand
+	running [processes]process
+	orders  []request
+	others  []request // the restocks, extensions and returns
 }
 
 type process struct {
@@ -60,8 +60,8 @@ func simulate(t *testing.T, seed uint64, sabotage func() committest.Tamperer) *h
 	committest.Must(dynamodb.NewFromConfig(s.sandbox.AWSConfig()).CreateTable(t.Context(), new(ledgerTable().Input)))
 
 	calm := committest.Must(inventory.New(committest.Writer(s.sandbox.AWSConfig()), ledgerTable().Name, inventory.Config{}))
-	s.restocks = []request{{Op: ledger.Op{Kind: ledger.Restock, ID: "0", SKU: skus[0], Quantity: 4, Buckets: 1 + rng.IntN(3)}}}
-	s.send(t.Context(), calm, s.restocks[0])
+	s.others = []request{{Op: ledger.Op{Kind: ledger.Restock, ID: "0", SKU: skus[0], Quantity: 4, Buckets: 1 + rng.IntN(3)}}}
+	s.send(t.Context(), calm, s.others[0])
 
 	s.sandbox.SetFaults(model.Faults{ServerError: s.trouble, LostReply: s.trouble})
 	s.sandbox.DynamoDB.SetFaults(dynamo.Faults{Conflict: s.trouble, Throttle: s.trouble / 4, Unprocessed: 2 * s.trouble})
@@ -141,7 +141,7 @@ func (s *simulation) network(_ context.Context, _ model.Call, next func() error)
 
 func (s *simulation) caller(p int) {
 	for range callsPerCaller {
-		if time.Sleep(s.upTo(20)); s.chance(0.1) {
+		if time.Sleep(s.upTo(20)); s.chance(0.15) {
 			time.Sleep(time.Second) // long enough for a hold to fall due
 		}
 		if s.chance(s.trouble) {
@@ -163,45 +163,75 @@ func (s *simulation) caller(p int) {
 // invent returns a new request, a repeat, or one that reuses an id.
 func (s *simulation) invent() request {
 	n, recent := s.rng.IntN(100), max(len(s.orders)-1-s.rng.IntN(4), 0)
+	if s.rng.IntN(2) == 0 {
+		recent = s.rng.IntN(recent + 1) // one that has had time to fall due
+	}
 	about := func(kind ledger.Kind) request {
-		return request{Op: ledger.Op{Kind: kind, ID: fmt.Sprint(recent)}, id: recent}
+		return request{Op: ledger.Op{Kind: kind, ID: fmt.Sprint(recent)}, order: recent}
 	}
 	switch {
-	case n < 38 || len(s.orders) == 0:
+	case n < 22 || len(s.orders) == 0:
 		s.orders = append(s.orders, s.inventOrder(len(s.orders)))
 		return s.orders[len(s.orders)-1]
-	case n < 46:
+	case n < 26:
 		return s.orders[recent]
-	case n < 49:
+	case n < 28:
 		return s.inventOrder(recent)
-	case n < 64:
+	case n < 35:
 		return about(ledger.Release)
-	case n < 72:
+	case n < 50:
 		return about(ledger.Confirm)
-	case n < 76:
+	case n < 54:
 		return about(look)
-	case n < 79:
+	case n < 64:
 		return about(expire)
-	case n < 83:
-		r := s.restocks[s.rng.IntN(len(s.restocks))]
-		r.Quantity *= 1 + s.rng.Int64N(2)
+	case n < 71:
+		return s.repeatOther()
+	}
+	id := len(s.others)
+	op := s.inventOther(n, fmt.Sprint(recent))
+	op.ID = fmt.Sprint(id)
+	s.others = append(s.others, request{Op: op, id: id, order: recent})
+	return s.others[id]
+}
+
+func (s *simulation) inventOther(n int, order string) ledger.Op {
+	sku, quantity := skus[s.rng.IntN(3)/2], 1+s.rng.Int64N(3)
+	switch {
+	case n < 77:
+		return ledger.Op{Kind: ledger.Extend, Order: order, HoldSeconds: 3600}
+	case n < 81:
+		return ledger.Op{Kind: ledger.Return, Order: order}
+	case n < 88:
+		return ledger.Op{Kind: ledger.Return, Order: order, Items: []ledger.Item{item(skus[0], 1)}}
+	case n < 90:
+		return ledger.Op{Kind: ledger.Restock, SKU: sku, Quantity: -quantity}
+	case n < 91:
+		quantity = 0
+	}
+	return ledger.Op{Kind: ledger.Restock, SKU: sku, Quantity: quantity, Buckets: s.rng.IntN(5)}
+}
+
+// repeatOther repeats a restock, an extension or a return, or reuses its id.
+func (s *simulation) repeatOther() request {
+	r := s.others[s.rng.IntN(len(s.others))]
+	if s.rng.IntN(3) > 0 {
 		return r
 	}
-	id := len(s.restocks)
-	op := ledger.Op{Kind: ledger.Restock, ID: fmt.Sprint(id), SKU: skus[s.rng.IntN(3)/2], Quantity: 1 + s.rng.Int64N(3), Buckets: s.rng.IntN(5)}
-	if n < 87 {
-		op.Quantity, op.Buckets = -op.Quantity, 0
+	r.Quantity *= 2
+	r.HoldSeconds *= 2
+	if r.Kind == ledger.Return {
+		r.Items = []ledger.Item{item(skus[0], 2)}
 	}
-	s.restocks = append(s.restocks, request{Op: op, id: id})
-	return s.restocks[id]
+	return r
 }
 
 func (s *simulation) inventOrder(id int) request {
-	op := ledger.Op{Kind: ledger.Place, ID: fmt.Sprint(id), Items: []ledger.Item{item(skus[0], 1+s.rng.Int64N(4)/3)}, HoldSeconds: min(s.rng.Int64N(3), 1)}
+	op := ledger.Op{Kind: ledger.Place, ID: fmt.Sprint(id), Items: []ledger.Item{item(skus[0], 1+s.rng.Int64N(4)/3)}, HoldSeconds: min(s.rng.Int64N(4), holdSeconds)}
 	if s.rng.IntN(4) == 0 {
 		op.Items = append([]ledger.Item{item(skus[s.rng.IntN(2)], 1)}, op.Items...)
 	}
-	return request{Op: op, id: id}
+	return request{Op: op, order: id}
 }
 
 func (s *simulation) send(ctx context.Context, store *inventory.Store, r request) ledger.Order {
@@ -214,7 +244,7 @@ func (s *simulation) send(ctx context.Context, store *inventory.Store, r request
 		s.sweeps = append(s.sweeps, sweep)
 		return ledger.Order{}
 	}
-	r.Sent = time.Now().Add(-s.upTo(200))
+	r.Redelivered, r.Tentative = s.chance(0.2), s.chance(0.1)
 	return s.record(r, func() (ledger.Order, error) {
 		switch r.Kind {
 		case ledger.Restock:
@@ -223,10 +253,14 @@ func (s *simulation) send(ctx context.Context, store *inventory.Store, r request
 			return store.Confirm(ctx, r.Op)
 		case ledger.Release:
 			return store.Release(ctx, r.Op)
+		case ledger.Extend:
+			return store.Extend(ctx, r.Op)
+		case ledger.Return:
+			return store.Return(ctx, r.Op)
 		case look:
 			return store.Order(ctx, r.ID)
 		}
-		if r.id%4 == 3 {
+		if r.order%4 == 3 {
 			result := store.PlaceInOrder(ctx, []ledger.Op{r.Op})[0]
 			return result.Order, result.Err
 		}
@@ -236,21 +270,22 @@ func (s *simulation) send(ctx context.Context, store *inventory.Store, r request
 
 // takeStock reads everything at rest into the history, and balances the books.
 func (s *simulation) takeStock(store *inventory.Store) {
-	out := map[string]int64{}
+	for _, r := range s.others { // so that none stays open for the checker
+		s.send(s.t.Context(), store, r)
+	}
 	for _, r := range s.orders {
-		if order := s.send(s.t.Context(), store, request{Op: ledger.Op{Kind: look, ID: r.ID}, id: r.id}); !order.Refused() {
-			for _, item := range order.Items {
-				out[item.SKU] += item.Quantity
-			}
+		s.send(s.t.Context(), store, request{Op: ledger.Op{Kind: look, ID: r.ID}, order: r.order})
+	}
+	balances, err := store.Audit(s.t.Context())
+	s.imbalance = err
+	available := map[string]int64{}
+	for _, b := range balances {
+		available[b.SKU] = b.Available
+		if b.Balanced == nil || !*b.Balanced {
+			s.imbalance = fmt.Errorf("the audit finds %+v", b)
 		}
 	}
 	for _, sku := range skus {
-		stock, err := store.Stock(s.t.Context(), sku)
-		if err != nil && !errors.Is(err, ledger.ErrUnknownProduct) {
-			s.imbalance = err
-		} else if stock.Added != stock.Available+out[sku] {
-			s.imbalance = fmt.Errorf("the stock is %+v, and %d are held or sold", stock, out[sku])
-		}
-		s.add(&request{Op: ledger.Op{Kind: count, SKU: sku}}, answer{text: fmt.Sprint(stock.Available)}, s.now(), s.now())
+		s.add(&request{Op: ledger.Op{Kind: count, SKU: sku}}, answer{text: fmt.Sprint(available[sku])}, s.now(), s.now())
 	}
 }

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/hotshard/hotshard/counter"
 	"github.com/hotshard/hotshard/internal/commit/committest"
@@ -32,7 +32,10 @@ func TestStorageRestockSpreadsEvenly(t *testing.T) {
 		{"small", 9, 0, []int64{9}},
 		{"large", 1600, 0, slices.Repeat([]int64{100}, 16)},
 		{"wide", 1, 32, append([]int64{1}, make([]int64, 31)...)},
-		{"kettle", 41, 0, []int64{11, 10, 10, 10}},
+		{"ordinary", 199, 0, []int64{199}},
+		{"empty", 0, 0, []int64{0}},
+		{"empty", 0, 2, []int64{0, 0}},
+		{"kettle", 41, 4, []int64{11, 10, 10, 10}},
 		{"kettle", 1, 0, []int64{11, 11, 10, 10}},
 		{"kettle", 4, 2, []int64{12, 12, 11, 11}},
 		{"kettle", 6, 5, []int64{13, 13, 12, 12, 2}},
@@ -67,8 +70,8 @@ func TestStorageCartIsAllOrNothing(t *testing.T) {
 	s.restock("po", "cup", 2, 0)
 
 	short := order("short", item("kettle", 1), item("cup", 2), item("cup", 1))
-	want := ledger.Order{ID: "short", State: ledger.SoldOut, Items: []ledger.Item{item("kettle", 1), item("cup", 3)}, Short: "cup"}
-	if diff := cmp.Diff(want, s.place(short, ledger.SoldOut)); diff != "" {
+	want := ledger.Order{ID: "short", State: ledger.SoldOut, Items: []ledger.Item{item("kettle", 1), item("cup", 3)}, Short: "cup", Revision: 1}
+	if diff := cmp.Diff(want, s.place(short, ledger.SoldOut), cmpopts.IgnoreFields(want, "PlacedAt")); diff != "" {
 		t.Error(diff)
 	}
 	s.has("kettle", 5)
@@ -91,6 +94,18 @@ func TestStorageCartAtTheLimitOfATransaction(t *testing.T) {
 	s.release("o")
 	s.place(forAMinute(cart(3)), ledger.Released)
 	s.has("a", 32)
+}
+
+func TestStorageOrdinaryCartSells(t *testing.T) {
+	s := open(t, sandboxtest.Storage(t))
+	var cart []ledger.Item
+	for n := range 20 {
+		s.restock("po", fmt.Sprint(n), 100, 0)
+		cart = append(cart, item(fmt.Sprint(n), 48))
+	}
+	s.place(order("o", cart...), ledger.Sold)
+	s.takeBack("r", "o", nil)
+	s.has("7", 100)
 }
 
 func TestStorageOneIDHasOneOutcome(t *testing.T) {
@@ -178,9 +193,6 @@ func TestStorageEndingsOfAnOrder(t *testing.T) {
 	s := open(t, sandboxtest.Storage(t))
 	confirm := func(id string) (ledger.Order, error) { return s.Confirm(t.Context(), ledger.Op{ID: id}) }
 	release := func(id string) (ledger.Order, error) { return s.Release(t.Context(), ledger.Op{ID: id}) }
-	confirmLate := func(id string) (ledger.Order, error) {
-		return s.Confirm(t.Context(), ledger.Op{ID: id, Sent: time.Now().Add(time.Hour)})
-	}
 	type call = func(string) (ledger.Order, error)
 	for name, c := range map[string]struct {
 		quantity int64
@@ -188,12 +200,10 @@ func TestStorageEndingsOfAnOrder(t *testing.T) {
 		state    ledger.State
 		err      error
 	}{
-		"confirm":                 {3, []call{confirm, confirm, confirmLate}, ledger.Sold, nil},
+		"confirm":                 {3, []call{confirm, confirm}, ledger.Sold, nil},
 		"release":                 {3, []call{release, release}, ledger.Released, nil},
-		"late confirm":            {3, []call{confirmLate, confirm}, ledger.Expired, ledger.ErrNotHeld},
 		"release after confirm":   {3, []call{confirm, release}, ledger.Sold, ledger.ErrAlreadySold},
 		"confirm after release":   {3, []call{release, confirm}, ledger.Released, ledger.ErrNotHeld},
-		"release after expiry":    {3, []call{confirmLate, release}, ledger.Expired, nil},
 		"confirm after a refusal": {5, []call{confirm}, ledger.SoldOut, ledger.ErrNotHeld},
 		"release after a refusal": {5, []call{release}, ledger.SoldOut, nil},
 	} {

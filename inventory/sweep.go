@@ -3,7 +3,6 @@ package inventory
 import (
 	"cmp"
 	"context"
-	"strings"
 	"sync"
 	"time"
 
@@ -25,13 +24,25 @@ type Swept struct {
 	// Overdue counts those that it found but could not end. If it could not read
 	// the whole index, there may be more.
 	Overdue int `json:"overdue"`
+	// Watermark is set if the sweep waited for a queue. It left alone the holds
+	// that fell due after this time.
+	Watermark time.Time `json:"watermark,omitzero"`
 }
 
 // Sweep expires every overdue hold and returns its units to stock. Run it about
 // once a minute; several at once do no harm. It goes on past a hold that it
 // cannot end, and returns the first error along with its counts.
+//
+// It leaves a hold alone for [Config.SweepGrace], and for up to [MaxQueueWait] more
+// while its confirm may be in a queue: see [Store.Consuming]. What it expires is
+// [ledger.Order.Revivable].
 func (s *Store) Sweep(ctx context.Context) (Swept, error) {
-	sw := &sweep{store: s, due: time.Now().Add(-s.cfg.SweepGrace)}
+	sw := &sweep{store: s}
+	due := now().Add(-s.cfg.SweepGrace)
+	sw.due, sw.err = s.holdBack(ctx, due)
+	if due.Sub(sw.due) >= time.Second { // less is the time since a queue was seen to be empty
+		sw.swept.Watermark = sw.due
+	}
 	var shards sync.WaitGroup
 	for n := range holdShards {
 		shards.Go(func() { sw.shard(ctx, n) })
@@ -91,10 +102,10 @@ func (sw *sweep) expire(ctx context.Context, keys []writer.Key) {
 		}
 		holds.Go(func() {
 			won := false
-			r, err := sw.store.decodeRecord(strings.TrimSuffix(item.Key.Partition, orderKey("").Partition), item)
-			// The index lags, so the record has the last word.
-			if err == nil && r.State == ledger.Held && !r.Expires.After(sw.due) {
-				_, won, err = sw.store.end(ctx, r, ledger.Expired)
+			id, _ := idAt(item.Key, orderKey)
+			r, err := sw.store.decodeRecord(id, item)
+			if err == nil {
+				_, won, err = sw.store.change(ctx, r, sw.expiry)
 			}
 			if err != nil {
 				sw.note(0, 1, err)
@@ -103,4 +114,15 @@ func (sw *sweep) expire(ctx context.Context, keys []writer.Key) {
 			}
 		})
 	}
+}
+
+// expiry returns the job that expires r, if it is overdue. The index lags, so the
+// record has the last word.
+func (sw *sweep) expiry(r record) *job {
+	if r.State != ledger.Held || r.Expires.After(sw.due) {
+		return nil
+	}
+	expired := r
+	expired.State, expired.Revivable = ledger.Expired, true
+	return giveBackJob(r, expired)
 }

@@ -43,25 +43,92 @@ func TestHoldsOnAnIdleProductReturn(t *testing.T) {
 	})
 }
 
-func TestConfirmCountsFromWhenItWasSent(t *testing.T) {
+func TestAConfirmWinsHoweverLateItIs(t *testing.T) {
 	committest.Virtual(t, func(t *testing.T, env *sandboxtest.Env) {
 		s := openWith(t, env.Tables, inventory.Config{SweepGrace: time.Hour})
-		s.restock("po", "kettle", 3, 0)
-		inTime := s.place(forAMinute(kettles("in time", 1)), ledger.Held)
-		late := s.place(forAMinute(kettles("late", 1)), ledger.Held)
-		s.place(forAMinute(kettles("never", 1)), ledger.Held)
+		s.restock("po", "kettle", 4, 0)
+		for _, id := range []string{"overdue", "revived", "lost", "given up"} {
+			s.place(forAMinute(kettles(id, 1)), ledger.Held)
+		}
 		time.Sleep(time.Hour)
 		s.sweeps(inventory.Swept{})
+		s.confirm("overdue", ledger.Sold)
+		time.Sleep(time.Minute)
+		s.sweeps(inventory.Swept{Expired: 3})
+		s.extend("x", "revived", 60, ledger.ErrNotHeld)
+		s.takeBack("r", "revived", ledger.ErrUndecided)
+		s.confirm("revived", ledger.Sold)
 
-		if got, err := s.Confirm(t.Context(), ledger.Op{ID: inTime.ID, Sent: inTime.Expires.Add(-1)}); got.State != ledger.Sold || err != nil {
-			t.Errorf("sent just in time: %q, %v", got.State, err)
+		if got, err := s.Release(t.Context(), ledger.Op{ID: "given up"}); got.State != ledger.Expired || got.Revivable {
+			t.Errorf("released as %+v, %v", got, err)
 		}
-		if got, err := s.Confirm(t.Context(), ledger.Op{ID: late.ID, Sent: late.Expires}); got.State != ledger.Expired || !errors.Is(err, ledger.ErrNotHeld) {
-			t.Errorf("sent at the deadline: %q, %v", got.State, err)
+		s.confirm("given up", ledger.Expired)
+
+		s.place(kettles("another buyer", 2), ledger.Sold)
+		if _, err := s.Confirm(t.Context(), ledger.Op{ID: "lost", Tentative: true}); !errors.Is(err, ledger.ErrShortForNow) {
+			t.Errorf("a tentative confirm: %v", err)
 		}
+		if got := s.confirm("lost", ledger.Expired); got.Short != "kettle" || got.Revivable {
+			t.Errorf("lost as %+v", got)
+		}
+		s.restock("po-2", "kettle", 5, 0)
+		s.confirm("lost", ledger.Expired) // its buyer has been refunded
+		s.has("kettle", 5)
+		s.balances()
+	})
+}
+
+func TestAnExtensionBeatsASweepThatHasReadTheHold(t *testing.T) {
+	committest.Virtual(t, func(t *testing.T, env *sandboxtest.Env) {
+		s := open(t, env.Tables)
+		s.restock("po", "kettle", 1, 0)
+		s.place(forAMinute(kettles("o", 1)), ledger.Held)
+		for _, id := range []string{"first", "second"} { // the second leaves the stored state as it was
+			time.Sleep(time.Minute)
+			sweeper := openBehind(t, env, onFirst("TransactWriteItems", func(next func() error) error {
+				s.extend(id, "o", 60, nil)
+				return next()
+			}))
+			sweeper.sweeps(inventory.Swept{})
+		}
+		s.has("kettle", 0)
 		time.Sleep(time.Minute)
 		s.sweeps(inventory.Swept{Expired: 1})
-		s.has("kettle", 2)
+	})
+}
+
+func TestASweepWaitsForTheSlowestQueueButNotForGood(t *testing.T) {
+	committest.Virtual(t, func(t *testing.T, env *sandboxtest.Env) {
+		s, consumers := open(t, env.Tables), []shop{open(t, env.Tables), open(t, env.Tables)}
+		expires := func(want int) {
+			t.Helper()
+			if got, err := s.Sweep(t.Context()); err != nil || got.Expired != want {
+				t.Errorf("swept %+v, %v; want %d", got, err, want)
+			}
+		}
+		s.restock("po", "kettle", 2, 0)
+		first := s.place(forAMinute(kettles("first", 1)), ledger.Held)
+		committest.Must(0, s.Drained(t.Context(), "ledger", time.Time{}))
+		time.Sleep(10 * time.Minute)
+		committest.Must(0, s.Drained(t.Context(), "fair", time.Now()))
+		expires(0)
+
+		// One consumer has passed the deadline, but the other then gets an older message.
+		committest.Must(0, consumers[0].Consuming(t.Context(), "ledger", time.Now()))
+		expires(0)
+		time.Sleep(time.Minute)
+		committest.Must(0, consumers[1].Consuming(t.Context(), "ledger", first.PlacedAt))
+		for _, want := range []int{0, 1} {
+			time.Sleep(inventory.MaxRedelivery)
+			committest.Must(0, consumers[0].Consuming(t.Context(), "ledger", time.Now()))
+			expires(want)
+		}
+
+		s.place(forAMinute(kettles("second", 1)), ledger.Held)
+		time.Sleep(inventory.MaxQueueWait)
+		expires(0)
+		time.Sleep(time.Minute)
+		expires(1)
 	})
 }
 
@@ -72,7 +139,7 @@ func TestOneEndingWins(t *testing.T) {
 		available, endings := int64(100), map[ledger.State]bool{}
 		for round := range 9 {
 			hold := shops[0].place(forAMinute(kettles(fmt.Sprint(round), 1)), ledger.Held)
-			op := ledger.Op{ID: hold.ID, Sent: time.Now()}
+			op := ledger.Op{ID: hold.ID}
 			time.Sleep(time.Minute)
 			var racers sync.WaitGroup
 			var answers [6]ledger.Order
@@ -91,17 +158,20 @@ func TestOneEndingWins(t *testing.T) {
 				})
 			}
 			racers.Wait()
-			for _, answer := range answers {
-				if answer.State != answers[0].State || answer.State == ledger.Held {
+			// Whichever came first, the confirms and the releases agree on the end.
+			last := committest.Must(shops[0].Order(t.Context(), op.ID))
+			for i, answer := range answers {
+				if answer.State == ledger.Held || i%3 != 2 && answer.State != last.State {
 					t.Fatalf("one hold ended as %+v", answers)
 				}
 			}
-			if endings[answers[0].State] = true; answers[0].State == ledger.Sold {
+			endings[last.State] = true
+			if last.State == ledger.Sold {
 				available--
 			}
 			shops[0].has("kettle", available)
 		}
-		if len(endings) != 3 {
+		if !endings[ledger.Sold] || !endings[ledger.Released] {
 			t.Errorf("only %v ever won", endings)
 		}
 	})

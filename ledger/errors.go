@@ -16,8 +16,11 @@ var (
 	// transaction holds. The id stays unused.
 	ErrTooManyActions = errors.New("too many actions for one transaction")
 	// ErrTooOld marks an add that was sent so long ago that the receipt of an
-	// earlier delivery may be gone.
+	// earlier delivery may be gone. It needs a store whose receipts expire.
 	ErrTooOld = errors.New("too old to apply")
+	// ErrConditionFailed marks an order whose caller's own transaction item had
+	// a condition that did not hold. The id stays unused.
+	ErrConditionFailed = errors.New("condition failed")
 )
 
 // Errors whose [Verdict] is [No]. Repeating the operation gives the same error.
@@ -28,17 +31,25 @@ var (
 	ErrOverflow = errors.New("overflow")
 	// ErrInsufficientStock marks a correction of more units than are available.
 	ErrInsufficientStock = errors.New("insufficient stock")
-	// ErrNotHeld marks a confirm of an order that is released, expired or sold
-	// out. Its buyer may have paid, so someone should look at it.
+	// ErrNotHeld marks a confirm or an extension of an order whose hold has
+	// ended. After a confirm its buyer may have paid, and be owed a refund.
 	ErrNotHeld = errors.New("not held")
 	// ErrAlreadySold marks a release of an order that is sold.
 	ErrAlreadySold = errors.New("already sold")
+	// ErrNotSold marks a return of units that the order never bought, or has
+	// returned already.
+	ErrNotSold = errors.New("not sold")
 )
 
 // Errors whose [Verdict] is [Retry], as is that of any error not listed here.
 var (
 	// ErrNotFound marks an order that does not exist, or not yet.
 	ErrNotFound = errors.New("not found")
+	// ErrUndecided marks a return of an order that is held or revivable. Its
+	// confirm may be on its way.
+	ErrUndecided = errors.New("not confirmed yet")
+	// ErrShortForNow marks an [Op.Tentative] operation that lacked units or a product.
+	ErrShortForNow = errors.New("short for now")
 	// ErrUnknownOutcome marks an operation that may or may not have been applied.
 	ErrUnknownOutcome = errors.New("the operation may or may not have been applied; send it again with the same id")
 )
@@ -67,9 +78,9 @@ func Classify(err error) Verdict {
 		return Done
 	case is(ErrUnknownOutcome): // whatever else went wrong
 		return Retry
-	case is(ErrInvalid, ErrUnknownProduct, ErrTooManyActions, ErrTooOld):
+	case is(ErrInvalid, ErrUnknownProduct, ErrTooManyActions, ErrTooOld, ErrConditionFailed):
 		return Never
-	case is(ErrIDReused, ErrOverflow, ErrInsufficientStock, ErrNotHeld, ErrAlreadySold):
+	case is(ErrIDReused, ErrOverflow, ErrInsufficientStock, ErrNotHeld, ErrAlreadySold, ErrNotSold):
 		return No
 	}
 	return Retry

@@ -10,21 +10,26 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Kind says what an [Op] does.
 type Kind string
 
-// The five operations, with the fields that each uses beside ID.
+// The operations, with the fields that each uses beside ID.
 const (
 	Add     Kind = "add"     // Counter, Delta
 	Restock Kind = "restock" // SKU, Quantity, and optionally Buckets
-	Place   Kind = "order"   // Items, and optionally HoldSeconds
+	Place   Kind = "order"   // Items, and optionally HoldSeconds and Meta
 	Confirm Kind = "confirm"
 	Release Kind = "release"
+	Extend  Kind = "extend" // Order, HoldSeconds
+	Return  Kind = "return" // Order, and optionally Items
 )
 
 // An Op is one operation on a counter, a product or an order.
@@ -32,29 +37,43 @@ type Op struct {
 	// Kind may be left empty for a method that takes only one kind.
 	Kind Kind `json:"op"`
 	// ID makes the operation safe to repeat. The id of an add belongs to its
-	// counter and that of a restock to its product. Orders share one namespace.
+	// counter, that of a restock to its product, and that of an extension or a
+	// return to its order. Orders share one namespace.
 	ID string `json:"id"`
+	// Order is the id of the order to extend or return.
+	Order string `json:"order,omitzero"`
 
 	Counter string `json:"counter,omitzero"`
 	Delta   int64  `json:"delta,omitzero"`
 
 	SKU string `json:"sku,omitzero"`
-	// Quantity is the units to add. A negative one corrects a mistake.
+	// Quantity is the units to add. A negative one corrects a mistake, and zero
+	// only creates the product.
 	Quantity int64 `json:"quantity,omitzero"`
 	// Buckets raises the product's number of buckets. Zero leaves the choice to
 	// the store.
 	Buckets int `json:"buckets,omitzero"`
 
-	// Items are taken all or not at all.
+	// Items are taken, or returned, all or not at all. A return with none
+	// returns all that are left.
 	Items []Item `json:"items,omitempty"`
 	// HoldSeconds makes the order a hold, which expires unless it is confirmed
-	// in that time. Zero sells at once.
+	// in that time. Zero sells at once. An extension counts them from now.
 	HoldSeconds int64 `json:"holdSeconds,omitzero"`
+	// Meta is a JSON object of the caller's own, which the order keeps.
+	Meta json.RawMessage `json:"meta,omitzero"`
+
+	// The rest is for the consumers of queues, and is not part of the message.
 
 	// Sent is when the operation entered a queue; zero means now. It decides
-	// whether a confirm came in time, and whether an add is too old. It is not
-	// part of the message.
+	// whether an add is too old.
 	Sent time.Time `json:"-"`
+	// Redelivered says that the operation has probably been applied, so that it
+	// is cheaper to read its receipt than to try.
+	Redelivered bool `json:"-"`
+	// Tentative says that stock may be on its way. An operation that lacks units
+	// or a product is then not refused, but is [ErrShortForNow].
+	Tentative bool `json:"-"`
 }
 
 // An Item is one line of an order.
@@ -74,6 +93,17 @@ func (op Op) As(kind Kind) (Op, error) {
 	return op, op.Validate()
 }
 
+// OrderID returns the id of the order that op is about, or "" if there is none.
+func (op Op) OrderID() string {
+	switch op.Kind {
+	case Place, Confirm, Release:
+		return op.ID
+	case Extend, Return:
+		return op.Order
+	}
+	return ""
+}
+
 // Cart returns the items with one line for each product, in order of first mention.
 func (op Op) Cart() []Item { return merge(op.Items) }
 
@@ -90,8 +120,8 @@ func merge(items []Item) []Item {
 }
 
 // Fingerprint returns 32 hex digits that are equal for operations that mean the
-// same, however a cart's lines are ordered or split. Receipts store it, so it
-// is part of the stored format.
+// same, however a cart's lines are ordered or split, and its meta is laid out.
+// Receipts store it, so it is part of the stored format.
 func (op Op) Fingerprint() string {
 	// Each text has its length before it, so that no two operations read alike.
 	var content []byte
@@ -104,6 +134,15 @@ func (op Op) Fingerprint() string {
 	slices.SortFunc(cart, func(a, b Item) int { return cmp.Compare(a.SKU, b.SKU) })
 	for _, item := range cart {
 		line(item.SKU, item.Quantity)
+	}
+	// Only if present, so that other operations keep their stored fingerprints.
+	if op.Order != "" {
+		content = fmt.Appendf(content, "order %q\n", op.Order)
+	}
+	if len(op.Meta) > 0 {
+		meta := jsontext.Value(op.Meta).Clone()
+		_ = meta.Format(jsontext.ReorderRawObjects(true)) // Validate reports bad JSON
+		content = fmt.Appendf(content, "meta %s\n", []byte(meta))
 	}
 	sum := sha256.Sum256(content)
 	return hex.EncodeToString(sum[:16])

@@ -49,11 +49,11 @@ func TestAsRefusesAnotherKind(t *testing.T) {
 func TestOrderJSON(t *testing.T) {
 	items := []ledger.Item{{SKU: "kettle", Quantity: 2}}
 	for want, order := range map[string]ledger.Order{
-		`{"id":"o","state":"held","items":[{"sku":"kettle","quantity":2}],"expires":"2026-03-04T05:06:07Z"}`: {
+		`{"id":"o","state":"held","items":[{"sku":"kettle","quantity":2}],"expires":"2026-03-04T05:06:07Z","revision":0}`: {
 			ID: "o", State: ledger.Held, Items: items, Expires: time.Date(2026, 3, 4, 5, 6, 7, 0, time.UTC),
 		},
-		`{"id":"o","state":"sold_out","items":[{"sku":"kettle","quantity":2}],"short":"kettle"}`: {ID: "o", State: ledger.SoldOut, Items: items, Short: "kettle"},
-		`{"id":"o","state":"released","items":[]}`:                                               {ID: "o", State: ledger.Released},
+		`{"id":"o","state":"sold_out","items":[{"sku":"kettle","quantity":2}],"short":"kettle","revision":0}`: {ID: "o", State: ledger.SoldOut, Items: items, Short: "kettle"},
+		`{"id":"o","state":"released","items":[],"revision":0}`:                                               {ID: "o", State: ledger.Released},
 	} {
 		if got, err := json.Marshal(order); err != nil || string(got) != want {
 			t.Errorf("got %s, %v; want %s", got, err, want)

@@ -1,15 +1,18 @@
 package ledger
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
-// State is where an order stands. Only [Held] can change.
+// State is where an order stands.
 type State string
 
 // The states of an order.
 const (
-	// Sold means that the order has its units for good.
+	// Sold means that the order has its units, but for those that were returned.
 	Sold State = "sold"
-	// Held means that it has them until it is confirmed, released or overdue.
+	// Held means that it has them until it is confirmed, released or swept.
 	Held State = "held"
 	// SoldOut means that a product was short, and nothing was taken. A buyer who
 	// wants to try again uses a new id.
@@ -17,23 +20,67 @@ const (
 	// Released means that the hold was given up, or the id was released before
 	// its order came.
 	Released State = "released"
-	// Expired means that the hold was not confirmed in time.
+	// Expired means that a sweep ended the hold. That is final unless the order
+	// is [Order.Revivable].
 	Expired State = "expired"
+	// Rejected means that a queue's consumer set the order aside. Its id is still
+	// unused, so it can be mended and placed.
+	Rejected State = "rejected"
 )
 
 // An Order is the outcome of a [Place] operation.
 type Order struct {
 	ID    string `json:"id"`
 	State State  `json:"state"`
-	// Items has one line for each product, and none if the id was released
-	// before its order came.
+	// Items has one line for each product. It has none if the order is rejected,
+	// or the id was released before its order came.
 	Items []Item `json:"items"`
+	// Returned has the units of Items that went back to stock after the sale.
+	Returned []Item `json:"returned,omitempty"`
 	// Expires is when a held order becomes overdue, or an expired one did.
 	Expires time.Time `json:"expires,omitzero"`
-	// Short names the product that a sold-out order lacked.
+	// Revivable says that a confirm can still sell an expired order, by taking
+	// its units again.
+	Revivable bool `json:"revivable,omitzero"`
+	// Short names the product that a sold-out order lacked. On an expired order
+	// it marks a lost sale: a confirm came, and that product had sold out.
 	Short string `json:"short,omitzero"`
+	// Reason says why a rejected order was set aside.
+	Reason string `json:"reason,omitzero"`
+	// Meta is the [Op.Meta] that the order was placed with.
+	Meta json.RawMessage `json:"meta,omitzero"`
+	// PlacedAt is when the order was stored. Format version 1 did not keep it.
+	PlacedAt time.Time `json:"placedAt,omitzero"`
+	// Revision rises with each change of the order. A rejected order has 0.
+	Revision int64 `json:"revision"`
 }
 
 // Refused reports whether the order has no units: to whoever placed it, a
 // definite no.
 func (o Order) Refused() bool { return o.State != Sold && o.State != Held }
+
+// Kept returns the units that the order has now: its items less what was
+// returned, or none if it is refused.
+func (o Order) Kept() []Item {
+	if o.Refused() {
+		return nil
+	}
+	var kept []Item
+	for _, item := range o.Items {
+		item.Quantity -= Units(o.Returned, item.SKU)
+		if item.Quantity != 0 {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+// Units returns how many units of a product there are among items.
+func Units(items []Item, sku string) (units int64) {
+	for _, item := range items {
+		if item.SKU == sku {
+			units += item.Quantity
+		}
+	}
+	return units
+}

@@ -16,6 +16,7 @@ const MaxBodyBytes = 1 << 20
 
 // An Entry is one operation of a body, or the reason why it is none.
 type Entry struct {
+	// Op has at least the kind and the id of a bad entry, if they can be read.
 	Op Op
 	// Text is the entry as it came.
 	Text []byte
@@ -32,14 +33,31 @@ func Parse(body []byte) []Entry {
 	for i, text := range texts {
 		entries[i].Text = text
 		entries[i].Op, entries[i].Err = ParseAs(Op{}, text)
+		if entries[i].Err != nil {
+			entries[i].Op = identify(text)
+		}
 	}
 	return entries
 }
 
+// lenient lets a repeated member or bad UTF-8 be the fault of one entry only.
+var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+// identify returns what can be read of the kind and id of a text, valid or not.
+func identify(text []byte) Op {
+	var names struct {
+		Kind Kind `json:"op"`
+		ID   any  `json:"id"`
+	}
+	if json.Unmarshal(text, &names, lenient) != nil {
+		return Op{}
+	}
+	id, _ := names.ID.(string)
+	return Op{Kind: names.Kind, ID: id}
+}
+
 func split(body []byte) [][]byte {
 	whole := [][]byte{body}
-	// A repeated member or bad UTF-8 is the fault of one entry only.
-	lenient := json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	switch value := jsontext.Value(body); {
 	case len(body) > MaxBodyBytes:
 		return whole
@@ -63,32 +81,39 @@ func split(body []byte) [][]byte {
 		}
 	}
 	// With no operation on a line of its own, it is one broken document.
-	if !slices.ContainsFunc(lines, func(line []byte) bool {
-		var probe struct {
-			Op string `json:"op"`
-		}
-		return json.Unmarshal(line, &probe, lenient) == nil && probe.Op != ""
-	}) {
+	if !slices.ContainsFunc(lines, func(line []byte) bool { return identify(line).Kind != "" }) {
 		return whole
 	}
 	return lines
 }
 
-// ParseAs reads and validates one object. It takes the kind, id, counter and
-// SKU from known where that has them, as from the path of a URL; the object may
+// ParseAs reads and validates one object. It takes the kind, id, order,
+// counter and SKU from known where that has them, as from the path of a URL; the object may
 // repeat them but not differ.
 func ParseAs(known Op, text []byte) (Op, error) {
-	op, err := decode(text)
+	m, err := decode(text)
 	if err != nil {
 		return Op{}, err
 	}
+	op := Op(m.members)
 	op.Sent = known.Sent
 	err = cmp.Or(
+		optional("buckets", &op.Buckets, m.Buckets),
+		optional("holdSeconds", &op.HoldSeconds, m.HoldSeconds),
 		agree("op", &op.Kind, known.Kind),
 		agree("id", &op.ID, known.ID),
+		agree("order", &op.Order, known.Order),
 		agree("counter", &op.Counter, known.Counter),
 		agree("sku", &op.SKU, known.SKU),
 	)
+	if m.Quantity != nil {
+		op.Quantity = *m.Quantity
+	} else if op.Kind == Restock {
+		err = cmp.Or(err, invalid("quantity is missing; give 0 to create a product with no stock"))
+	}
+	if string(op.Meta) == "null" {
+		op.Meta = nil
+	}
 	return op, cmp.Or(err, op.Validate())
 }
 
@@ -105,22 +130,37 @@ func (op *Op) UnmarshalJSON(text []byte) (err error) {
 	return err
 }
 
-func decode(text []byte) (Op, error) {
+// MarshalJSON writes op as a message.
+func (op Op) MarshalJSON() ([]byte, error) {
+	if op.Kind == Restock && op.Quantity == 0 {
+		return json.Marshal(struct {
+			members
+			Quantity int64 `json:"quantity"`
+		}{members: members(op)})
+	}
+	return json.Marshal(members(op))
+}
+
+// members is an Op without its methods.
+type members Op
+
+// A message tells a number that is zero from one that is missing. A hold of no
+// length must not become a sale, nor a forgotten quantity an empty product.
+type message struct {
+	members
+	Quantity    *int64 `json:"quantity"`
+	Buckets     *int   `json:"buckets"`
+	HoldSeconds *int64 `json:"holdSeconds"`
+}
+
+func decode(text []byte) (m message, _ error) {
 	if len(text) > MaxBodyBytes {
-		return Op{}, invalid("the body has %d bytes; the limit is %d", len(text), MaxBodyBytes)
+		return m, invalid("the body has %d bytes; the limit is %d", len(text), MaxBodyBytes)
 	}
-	type Members Op // without the methods
-	var message struct {
-		Members
-		// A zero here is a mistake: a hold of no length must not become a sale.
-		Buckets     *int   `json:"buckets"`
-		HoldSeconds *int64 `json:"holdSeconds"`
+	if err := json.Unmarshal(text, &m, json.RejectUnknownMembers(true)); err != nil {
+		return m, explain(err)
 	}
-	if err := json.Unmarshal(text, &message, json.RejectUnknownMembers(true)); err != nil {
-		return Op{}, explain(err)
-	}
-	op := Op(message.Members)
-	return op, cmp.Or(optional("buckets", &op.Buckets, message.Buckets), optional("holdSeconds", &op.HoldSeconds, message.HoldSeconds))
+	return m, nil
 }
 
 func optional[N int | int64](member string, to, given *N) error {
@@ -144,7 +184,8 @@ func explain(err error) error {
 	}
 	member := semantic.JSONPointer[1:]
 	if errors.Is(err, json.ErrUnknownName) {
-		return invalid("unknown member %.60q; messages have op, id, counter, delta, sku, quantity, buckets, items and holdSeconds, and items have sku and quantity", member)
+		return invalid("unknown member %.60q; messages have op, id, order, counter, delta, sku, quantity, buckets, "+
+			"items, holdSeconds and meta, and items have sku and quantity", member)
 	}
 	switch semantic.GoType.Kind() {
 	case reflect.String:

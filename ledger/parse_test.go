@@ -20,8 +20,17 @@ var messages = map[string]ledger.Op{
 	`{"op":"order","id":"o-1","items":[{"sku":"kettle","quantity":2}],"holdSeconds":600}`: {
 		Kind: ledger.Place, ID: "o-1", Items: []ledger.Item{{SKU: "kettle", Quantity: 2}}, HoldSeconds: 600,
 	},
-	`{"op":"confirm","id":"o-1"}`: {Kind: ledger.Confirm, ID: "o-1"},
-	`{"op":"release","id":"o-1"}`: {Kind: ledger.Release, ID: "o-1"},
+	`{"op":"order","id":"o-2","items":[{"sku":"k","quantity":1}],"meta":{"z":1.50,"a":[9007199254740993]}}`: {
+		Kind: ledger.Place, ID: "o-2", Items: []ledger.Item{{SKU: "k", Quantity: 1}}, Meta: []byte(`{"z":1.50,"a":[9007199254740993]}`),
+	},
+	`{"op":"return","id":"r-1","order":"o-1","items":[{"sku":"k","quantity":1}]}`: {
+		Kind: ledger.Return, ID: "r-1", Order: "o-1", Items: []ledger.Item{{SKU: "k", Quantity: 1}},
+	},
+	`{"op":"return","id":"r-2","order":"o-1"}`:                   {Kind: ledger.Return, ID: "r-2", Order: "o-1"},
+	`{"op":"extend","id":"x-1","order":"o-1","holdSeconds":900}`: {Kind: ledger.Extend, ID: "x-1", Order: "o-1", HoldSeconds: 900},
+	`{"op":"restock","id":"po-9","sku":"mug","quantity":0}`:      {Kind: ledger.Restock, ID: "po-9", SKU: "mug"},
+	`{"op":"confirm","id":"o-1"}`:                                {Kind: ledger.Confirm, ID: "o-1"},
+	`{"op":"release","id":"o-1"}`:                                {Kind: ledger.Release, ID: "o-1"},
 }
 
 func TestMessagesGoBothWays(t *testing.T) {
@@ -41,6 +50,14 @@ func order(items string) string { return `{"op":"order","id":"o","items":[` + it
 func lines(n int) string {
 	return strings.TrimSuffix(strings.Repeat(`{"sku":"k","quantity":1},`, n), ",")
 }
+
+func withMeta(meta string) string {
+	return `{"op":"order","id":"o","items":[` + lines(1) + `],"meta":` + meta + `}`
+}
+
+func metaOfSize(n int) string { return `{ "a": "` + strings.Repeat("x", n-len(`{"a":""}`)) + `" }` }
+
+func metaOfDepth(n int) string { return strings.Repeat(`{"a":`, n) + "1" + strings.Repeat("}", n) }
 
 var faults = map[string]string{
 	``:                           "malformed JSON",
@@ -74,6 +91,15 @@ var faults = map[string]string{
 	`{"op":"order","id":"a","items":[{"sku":"k","quantity":1}],"holdSeconds":-5}`: "holdSeconds is -5",
 	`{"op":"order","id":"a","items":[{"sku":"k","quantity":1}],"holdSecond":60}`:  `unknown member "holdSecond"`,
 
+	`{"op":"restock","id":"a","sku":"k"}`:             "quantity is missing",
+	`{"op":"extend","id":"a","order":"o"}`:            "holdSeconds is missing",
+	`{"op":"return","id":"a"}`:                        "order is missing",
+	`{"op":"return","id":"a","order":"o","items":[]}`: "items is missing or empty",
+	`{"op":"confirm","id":"a","meta":{}}`:             `"confirm" takes no meta`,
+	withMeta(`"c-9"`):                                 "meta must be a JSON object",
+	withMeta(metaOfSize(ledger.MaxMetaBytes + 1)):     "the limit is 8192",
+	withMeta(metaOfDepth(ledger.MaxMetaDepth + 1)):    "nests more than 32",
+
 	order(``):                                                           "items is missing",
 	order(`{"sku":"k","qty":1}`):                                        `unknown member "items/0/qty"`,
 	order(`{"sku":"k","quantity":0}`):                                   "quantity is missing or zero (item 1)",
@@ -102,6 +128,9 @@ func TestBadMessageNamesItsCause(t *testing.T) {
 func TestJustUnderTheLimits(t *testing.T) {
 	for _, text := range []string{
 		order(lines(ledger.MaxItems)),
+		withMeta(metaOfSize(ledger.MaxMetaBytes)),
+		withMeta(metaOfDepth(ledger.MaxMetaDepth)),
+		withMeta("null"),
 		order(`{"sku":"k","quantity":1000000000000000}`),
 		`{"op":"confirm","id":"` + strings.Repeat("x", ledger.MaxNameBytes) + `"}`,
 		`{"op":"add","id":"a","counter":"c","delta":-9000000000000000000}`,
@@ -174,7 +203,8 @@ func FuzzParse(f *testing.F) {
 				t.Fatal(err)
 			}
 			again := ledger.Parse(text)[0]
-			if again.Err != nil || !cmp.Equal(again.Op, entry.Op, cmpopts.EquateEmpty()) || again.Op.Fingerprint() != entry.Op.Fingerprint() {
+			same := cmp.Equal(again.Op, entry.Op, cmpopts.EquateEmpty(), cmpopts.IgnoreFields(ledger.Op{}, "Meta"))
+			if again.Err != nil || !same || again.Op.Fingerprint() != entry.Op.Fingerprint() {
 				t.Fatalf("%s came back as %+v", text, again)
 			}
 		}

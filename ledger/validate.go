@@ -1,10 +1,13 @@
 package ledger
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // The limits of an operation.
@@ -22,7 +25,14 @@ const (
 	MaxItems = 99
 	// MaxHoldSeconds is the longest hold: 366 days.
 	MaxHoldSeconds = 366 * 24 * 60 * 60
+	// MaxMetaBytes is the largest meta, as compact JSON. Each KB of it adds to the
+	// cost of every write of its order.
+	MaxMetaBytes = 8 << 10
+	// MaxMetaDepth is the deepest that a meta may nest.
+	MaxMetaDepth = 32
 )
+
+const kinds = "add, restock, order, confirm, release, extend or return"
 
 // Validate returns an [ErrInvalid] that names the first fault of op, or nil.
 func (op Op) Validate() error {
@@ -34,15 +44,33 @@ func (op Op) Validate() error {
 		fault = cmp.Or(CheckName("counter", op.Counter), checkNumber("delta", op.Delta, -MaxCounter, MaxCounter))
 	case Restock:
 		members = []string{"sku", "quantity", "buckets"}
-		fault = cmp.Or(CheckName("sku", op.SKU), checkNumber("quantity", op.Quantity, -MaxQuantity, MaxQuantity), checkBuckets(op.Buckets, op.Quantity))
+		fault = cmp.Or(
+			CheckName("sku", op.SKU),
+			checkRange("quantity", op.Quantity, -MaxQuantity, MaxQuantity),
+			checkBuckets(op.Buckets, op.Quantity),
+		)
 	case Place:
-		members = []string{"items", "holdSeconds"}
-		fault = cmp.Or(checkItems(op.Items), checkNumber("holdSeconds", cmp.Or(op.HoldSeconds, 1), 1, MaxHoldSeconds))
+		members = []string{"items", "holdSeconds", "meta"}
+		fault = cmp.Or(
+			checkItems(op.Items),
+			checkRange("holdSeconds", cmp.Or(op.HoldSeconds, 1), 1, MaxHoldSeconds),
+			checkMeta(op.Meta),
+		)
+	case Extend:
+		members = []string{"order", "holdSeconds"}
+		fault = cmp.Or(CheckName("order", op.Order), checkNumber("holdSeconds", op.HoldSeconds, 1, MaxHoldSeconds))
+	case Return:
+		members = []string{"order", "items"}
+		fault = CheckName("order", op.Order)
+		// An empty list is more likely a mistake than a wish to return everything.
+		if op.Items != nil {
+			fault = cmp.Or(fault, checkItems(op.Items))
+		}
 	case Confirm, Release:
 	case "":
-		return invalid("op is missing; give add, restock, order, confirm or release")
+		return invalid("op is missing; give %s", kinds)
 	default:
-		return invalid("op %.40q is unknown; give add, restock, order, confirm or release", op.Kind)
+		return invalid("op %.40q is unknown; give %s", op.Kind, kinds)
 	}
 	return cmp.Or(CheckName("id", op.ID), checkOnly(&op, members), fault)
 }
@@ -62,10 +90,14 @@ func CheckName(member, name string) error {
 }
 
 func checkNumber(member string, n, least, most int64) error {
-	switch {
-	case n == 0:
+	if n == 0 {
 		return invalid("%s is missing or zero", member)
-	case n < least || n > most:
+	}
+	return checkRange(member, n, least, most)
+}
+
+func checkRange(member string, n, least, most int64) error {
+	if n < least || n > most {
 		return invalid("%s is %d; it must be from %d to %d", member, n, least, most)
 	}
 	return nil
@@ -101,6 +133,28 @@ func checkItems(items []Item) error {
 	return nil
 }
 
+func checkMeta(meta []byte) error {
+	if len(meta) == 0 {
+		return nil
+	}
+	compact := jsontext.Value(meta).Clone()
+	if compact.Kind() != '{' || !compact.IsValid() {
+		return invalid(`meta must be a JSON object such as {"customer":"c-9"}`)
+	}
+	_ = compact.Compact() // it is valid
+	if len(compact) > MaxMetaBytes {
+		return invalid("meta has %d bytes; the limit is %d", len(compact), MaxMetaBytes)
+	}
+	decoder := jsontext.NewDecoder(bytes.NewReader(compact))
+	for decoder.StackDepth() <= MaxMetaDepth {
+		_, err := decoder.ReadToken()
+		if err != nil { // its end
+			return nil
+		}
+	}
+	return invalid("meta nests more than %d deep", MaxMetaDepth)
+}
+
 // checkOnly refuses a member that the operation would otherwise ignore, such as
 // items in a release, which its sender may take for a partial one.
 func checkOnly(op *Op, allowed []string) error {
@@ -108,6 +162,7 @@ func checkOnly(op *Op, allowed []string) error {
 		name string
 		set  bool
 	}{
+		{"order", op.Order != ""},
 		{"counter", op.Counter != ""},
 		{"delta", op.Delta != 0},
 		{"sku", op.SKU != ""},
@@ -115,6 +170,7 @@ func checkOnly(op *Op, allowed []string) error {
 		{"buckets", op.Buckets != 0},
 		{"items", len(op.Items) > 0},
 		{"holdSeconds", op.HoldSeconds != 0},
+		{"meta", len(op.Meta) > 0},
 	} {
 		if member.set && !slices.Contains(allowed, member.name) {
 			return invalid("%q takes no %s, only %q", op.Kind, member.name, append([]string{"id"}, allowed...))

@@ -19,7 +19,7 @@ func (t *Table) Get(ctx context.Context, key Key) (item Item, err error) {
 		out, err := client.GetItem(ctx, &dynamodb.GetItemInput{
 			TableName:              &t.name,
 			Key:                    t.encodeKey(key),
-			ConsistentRead:         aws.Bool(true),
+			ConsistentRead:         aws.Bool(!t.eventual),
 			ReturnConsumedCapacity: types.ReturnConsumedCapacityTotal,
 		})
 		if err == nil {
@@ -62,7 +62,7 @@ func (t *Table) GetAll(ctx context.Context, keys []Key) ([]Item, error) {
 func (t *Table) getBatch(ctx context.Context, keys []Attrs, found func(Item)) error {
 	request := func(client *dynamodb.Client) error {
 		out, err := client.BatchGetItem(ctx, &dynamodb.BatchGetItemInput{
-			RequestItems:           map[string]types.KeysAndAttributes{t.name: {Keys: keys, ConsistentRead: aws.Bool(true)}},
+			RequestItems:           map[string]types.KeysAndAttributes{t.name: {Keys: keys, ConsistentRead: aws.Bool(!t.eventual)}},
 			ReturnConsumedCapacity: types.ReturnConsumedCapacityTotal,
 		})
 		if left, ok := errors.AsType[*leftoverError](err); ok {

@@ -29,10 +29,11 @@ const MaxPrefixBytes = 256
 
 // A Table reads and writes one table through one lane.
 type Table struct {
-	w      *Writer
-	name   string
-	schema Schema
-	lane   Lane
+	w        *Writer
+	name     string
+	schema   Schema
+	lane     Lane
+	eventual bool
 }
 
 // Table returns the named table, on the [Quiet] lane. It makes no request.
@@ -58,6 +59,13 @@ func (t *Table) Schema() Schema { return t.schema }
 func (t *Table) On(lane Lane) *Table {
 	other := *t
 	other.lane = lane
+	return &other
+}
+
+// Eventually returns the same table, whose gets may lag by about a second, and cost half.
+func (t *Table) Eventually() *Table {
+	other := *t
+	other.eventual = true
 	return &other
 }
 

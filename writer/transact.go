@@ -26,7 +26,10 @@ const (
 // Each call has a new client token. The token stays while the outcome is
 // unknown, so that DynamoDB applies the request once, and is replaced after a
 // cancellation, for which AWS does not say what a reused token would mean.
-func (t *Table) Transact(ctx context.Context, actions []Action) error {
+//
+// Foreign items, which may be on any table, join the transaction as they are,
+// after the actions.
+func (t *Table) Transact(ctx context.Context, actions []Action, foreign ...types.TransactWriteItem) error {
 	in := &dynamodb.TransactWriteItemsInput{
 		TransactItems:          make([]types.TransactWriteItem, len(actions)),
 		ClientRequestToken:     new(rand.Text()),
@@ -38,12 +41,13 @@ func (t *Table) Transact(ctx context.Context, actions []Action) error {
 			return err
 		}
 	}
+	in.TransactItems = append(in.TransactItems, foreign...)
 	if _, bounded := ctx.Deadline(); !bounded {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, transactBudget)
 		defer cancel()
 	}
-	ctx, inDoubt := t.watch(ctx, len(actions))
+	ctx, inDoubt := t.watch(ctx, len(in.TransactItems))
 	for attempt := 1; ; attempt++ {
 		out, err := t.w.lanes[t.lane]().client.TransactWriteItems(ctx, in)
 		if err == nil {
@@ -51,7 +55,8 @@ func (t *Table) Transact(ctx context.Context, actions []Action) error {
 			return nil
 		}
 		if canceled := asCanceled(err); canceled != nil {
-			if len(canceled.Reasons) == len(actions) && slices.ContainsFunc(canceled.Reasons, func(r Reason) bool { return r.Code != None }) {
+			explained := slices.ContainsFunc(canceled.Reasons, func(r Reason) bool { return r.Code != None })
+			if explained && len(canceled.Reasons) == len(in.TransactItems) {
 				return t.finishCanceled(canceled, *inDoubt)
 			}
 			in.ClientRequestToken = new(rand.Text())

@@ -20,6 +20,11 @@ type Job[W any] struct {
 	Work W
 	// Setbacks counts the job's transactions that met a conflict or a throttle.
 	Setbacks int
+	// Repeat says that its receipt probably exists, until [FinishRepeats] has looked.
+	Repeat bool
+	// Alone says that it must not share a transaction, since its foreign items
+	// may be why one was rejected.
+	Alone bool
 
 	setback  atomic.Pointer[error] // the last of them
 	inDoubt  atomic.Bool           // a write for it may have landed, or may yet

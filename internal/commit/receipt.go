@@ -7,7 +7,8 @@ import (
 	"github.com/hotshard/hotshard/writer"
 )
 
-// Version is the format version of every item of counters and stock.
+// Version is the format version of the items of counters and stock. Only an
+// order can have a later one.
 const Version = 1
 
 // The attributes of every receipt, beside its version.
@@ -16,11 +17,12 @@ const (
 	StateAttr       = "state"
 )
 
-// The states of the receipt of an add or a restock.
+// The states of the receipt of any operation but an order.
 const (
 	Applied      = "applied"
 	Overflow     = "overflow"
 	Insufficient = "insufficient"
+	Refused      = "refused" // by the state of its order
 )
 
 // A Receipt is the stored outcome of an id.
@@ -31,7 +33,7 @@ type Receipt struct {
 }
 
 // ReceiptKey returns the key of the receipt of an id, within scope: a counter,
-// a product, or one name for all orders.
+// a product, an order, or one name for all orders.
 //
 // Each id has a partition key of its own, so that a hot product's receipts
 // spread. It ends in a word other than "shards", which no shard's or
@@ -65,7 +67,13 @@ func State(table *writer.Table, receipt writer.Item, op ledger.Op) (string, erro
 	case fingerprint == "" || state == "":
 		return "", table.Damaged(receipt, fmt.Errorf("it lacks %q or %q", FingerprintAttr, StateAttr))
 	case fingerprint != op.Fingerprint():
-		return "", fmt.Errorf("%w: %s %q was sent before with other content; give this one a new id", ledger.ErrIDReused, op.Kind, op.ID)
+		return "", Reused(op)
 	}
 	return state, nil
+}
+
+// Reused returns the error for an op whose id has another's receipt.
+func Reused(op ledger.Op) error {
+	return fmt.Errorf("%w: %s %q was sent before with other content; give this one a new id",
+		ledger.ErrIDReused, op.Kind, op.ID)
 }

@@ -23,6 +23,14 @@ func NewShards(table *writer.Table, kind string, most int) *Shards {
 	return &Shards{Widths: width.New(table, kind), table: table, kind: kind, most: most}
 }
 
+// Eventually returns the same shards, whose reads may lag and cost half. A width
+// that lags is still one that was stored.
+func (s *Shards) Eventually() *Shards {
+	other := *s
+	other.table = s.table.Eventually()
+	return &other
+}
+
 // Key returns the key of shard n of id.
 func (s *Shards) Key(id string, n int) writer.Key {
 	return writer.Key{Partition: shardkey.Format(id, n), Sort: s.kind}

@@ -1,20 +1,35 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"github.com/aws/smithy-go"
+
+	"github.com/hotshard/hotshard/ledger"
 	"github.com/hotshard/hotshard/writer"
 )
 
-// An Entry is a job's part in a transaction: the conditional put of its receipt.
+// An Entry is a job's part in a transaction.
 type Entry[W any] struct {
-	Job     *Job[W]
+	Job *Job[W]
+	// Receipt is the conditional put of its receipt.
 	Receipt writer.Action
+	// Also has further actions of the job. If one's condition fails, so does the
+	// job, with [ErrOutdated].
+	Also []writer.Action
+	// Foreign has the caller's own items. If one's condition fails, so does the
+	// job, with [ledger.ErrConditionFailed].
+	Foreign []types.TransactWriteItem
 }
+
+// ErrOutdated means that an item changed between a job's read and its write.
+var ErrOutdated = errors.New("the order changed meanwhile")
 
 // An Outcome is what a transaction did to its shards.
 type Outcome struct {
@@ -36,16 +51,27 @@ type Outcome struct {
 // It finishes every job of the round whose receipt it wrote or found, so the
 // second of two jobs with one key needs no entry. An error fails the entries'
 // jobs. After a cancellation, the jobs without a receipt are left to try again.
-func Transact[W any](ctx context.Context, table *writer.Table, round []*Job[W], entries []Entry[W], shards []writer.Action) Outcome {
-	actions := make([]writer.Action, 0, len(entries)+len(shards))
+func Transact[W any](
+	ctx context.Context, table *writer.Table, round []*Job[W], entries []Entry[W], shards []writer.Action,
+) Outcome {
+	// The request has the receipts, the shards, the further actions and the foreign items, in that order.
 	jobs := make([]*Job[W], len(entries))
+	actions := make([]writer.Action, len(entries), len(entries)+len(shards))
+	var also []writer.Action
+	var foreign []types.TransactWriteItem
 	for i, entry := range entries {
-		jobs[i], actions = entry.Job, append(actions, entry.Receipt)
+		jobs[i] = entry.Job
+		actions[i] = entry.Receipt
+		also = append(also, entry.Also...)
+		foreign = append(foreign, entry.Foreign...)
 	}
+	actions = append(append(actions, shards...), also...)
 	start := time.Now()
-	err := table.Transact(ctx, append(actions, shards...))
+	err := table.Transact(ctx, actions, foreign...)
 
-	outcome := Outcome{Applied: err == nil, Shards: make([]writer.Reason, len(shards)), jobs: len(jobs), took: time.Since(start)}
+	outcome := Outcome{
+		Applied: err == nil, Shards: make([]writer.Reason, len(shards)), jobs: len(jobs), took: time.Since(start),
+	}
 	receipts := make(map[writer.Key]writer.Item, len(entries))
 	switch canceled, ok := errors.AsType[*writer.Canceled](err); {
 	case err == nil:
@@ -54,10 +80,15 @@ func Transact[W any](ctx context.Context, table *writer.Table, round []*Job[W], 
 			entry.Job.finish(Receipt{Item: receipts[entry.Job.Key], Written: true}, nil)
 		}
 	case ok:
-		outcome.Shards = canceled.Reasons[len(entries):]
+		outcome.Shards = canceled.Reasons[len(entries):][:len(shards)]
 		outcome.Setbacks = noteCanceled(ctx, table, jobs, canceled, receipts)
+		further := canceled.Reasons[len(entries)+len(shards):]
+		failFurther(ctx, table, entries, further[:len(also)], further[len(also):])
+		failInvalid(ctx, table, jobs, canceled.Reasons[:len(entries)+len(shards)])
 	case errors.Is(err, writer.ErrUnknown):
 		FailUnlessDone(ctx, table, jobs, err)
+	case len(foreign) > 0 && refusesRequest(err):
+		blameForeign(ctx, table, entries, err)
 	default:
 		failAll(jobs, err)
 	}
@@ -71,7 +102,9 @@ func Transact[W any](ctx context.Context, table *writer.Table, round []*Job[W], 
 
 // noteCanceled adds the receipts that were in the way to found, and returns
 // [Outcome.Setbacks].
-func noteCanceled[W any](ctx context.Context, table *writer.Table, jobs []*Job[W], canceled *writer.Canceled, found map[writer.Key]writer.Item) (setbacks int) {
+func noteCanceled[W any](
+	ctx context.Context, table *writer.Table, jobs []*Job[W], canceled *writer.Canceled, found map[writer.Key]writer.Item,
+) (setbacks int) {
 	var unseen []*Job[W]
 	var setback error
 	if canceled.Has(writer.Throttled) {
@@ -95,14 +128,73 @@ func noteCanceled[W any](ctx context.Context, table *writer.Table, jobs []*Job[W
 		}
 	}
 	FailUnlessDone(ctx, table, unseen, errVanished)
-	if i := slices.IndexFunc(canceled.Reasons, func(r writer.Reason) bool { return r.Code == writer.Invalid }); i >= 0 {
-		err := fmt.Errorf("%w: %s", writer.ErrRejected, canceled.Reasons[i].Message)
-		if i < len(jobs) {
-			jobs = jobs[i : i+1] // the others are not at fault
-		}
-		FailUnlessDone(ctx, table, jobs, err)
-	}
 	return setbacks
+}
+
+// failInvalid fails the job whose receipt is invalid, or all if a shard's action is.
+func failInvalid[W any](ctx context.Context, table *writer.Table, jobs []*Job[W], reasons []writer.Reason) {
+	i := slices.IndexFunc(reasons, func(r writer.Reason) bool { return r.Code == writer.Invalid })
+	if i < 0 {
+		return
+	}
+	if i < len(jobs) {
+		jobs = jobs[i : i+1]
+	}
+	FailUnlessDone(ctx, table, jobs, fmt.Errorf("%w: %s", writer.ErrRejected, reasons[i].Message))
+}
+
+// failFurther fails the jobs whose further actions or foreign items were
+// refused, given the reasons of each kind in the order of the entries.
+func failFurther[W any](ctx context.Context, table *writer.Table, entries []Entry[W], also, foreign []writer.Reason) {
+	for _, entry := range entries {
+		var cause error
+		for _, reason := range also[:len(entry.Also)] {
+			switch reason.Code {
+			case writer.ConditionFailed:
+				cause = ErrOutdated
+			case writer.Invalid:
+				cause = fmt.Errorf("%w: %s", writer.ErrRejected, reason.Message)
+			}
+		}
+		for i, reason := range foreign[:len(entry.Foreign)] {
+			switch reason.Code {
+			case writer.ConditionFailed:
+				cause = fmt.Errorf("%w on your transaction item %d", ledger.ErrConditionFailed, i+1)
+			case writer.Invalid:
+				cause = fmt.Errorf("%w: your transaction item %d: %s", ledger.ErrInvalid, i+1, reason.Message)
+			}
+		}
+		also, foreign = also[len(entry.Also):], foreign[len(entry.Foreign):]
+		if cause != nil {
+			FailUnlessDone(ctx, table, []*Job[W]{entry.Job}, cause)
+		}
+	}
+}
+
+// refusesRequest reports whether err is about what a request holds, and not
+// about the moment at which it came.
+func refusesRequest(err error) bool {
+	_, malformed := errors.AsType[smithy.InvalidParamsError](err)
+	return malformed || errors.Is(err, writer.ErrRejected) ||
+		errors.Is(err, writer.ErrNoTable) || errors.Is(err, writer.ErrDenied)
+}
+
+// blameForeign deals with a request that was refused whole. The reply does not
+// say whose items were wrong, or whether two callers named the same one, so each
+// job with foreign items tries again alone.
+func blameForeign[W any](ctx context.Context, table *writer.Table, entries []Entry[W], err error) {
+	if len(entries) > 1 {
+		for _, entry := range entries {
+			entry.Job.Alone = len(entry.Foreign) > 0
+		}
+		return
+	}
+	if errors.Is(err, writer.ErrNoTable) || errors.Is(err, writer.ErrDenied) {
+		err = fmt.Errorf("on the ledger's table, or on that of one of your transaction items: %w", err)
+	} else {
+		err = fmt.Errorf("%w: check your transaction items: %w", ledger.ErrInvalid, err)
+	}
+	FailUnlessDone(ctx, table, []*Job[W]{entries[0].Job}, err)
 }
 
 var (
@@ -129,24 +221,47 @@ func Write[W any](ctx context.Context, table *writer.Table, job *Job[W], receipt
 
 // FailUnlessDone reads the jobs' receipts, and fails with cause those that have none.
 func FailUnlessDone[W any](ctx context.Context, table *writer.Table, jobs []*Job[W], cause error) {
-	keys := make([]writer.Key, len(jobs))
-	for i, job := range jobs {
-		if keys[i] = job.Key; errors.Is(cause, writer.ErrUnknown) {
+	if errors.Is(cause, writer.ErrUnknown) {
+		for _, job := range jobs {
 			job.inDoubt.Store(true)
 		}
 	}
+	err := finishDone(ctx, table, jobs)
+	failAll(jobs, cmp.Or(err, cause)) // if the read failed, a receipt may prove the cause wrong
+}
+
+// FinishRepeats reads the receipts of the jobs that are probably repeats. That
+// costs a read unit each, where finding out by a transaction costs its writes.
+func FinishRepeats[W any](ctx context.Context, table *writer.Table, jobs []*Job[W]) {
+	var repeats []*Job[W]
+	for _, job := range jobs {
+		if job.Repeat {
+			job.Repeat = false
+			repeats = append(repeats, job)
+		}
+	}
+	_ = finishDone(ctx, table, repeats) // their transactions can still tell
+}
+
+// finishDone finishes the jobs whose receipts exist.
+func finishDone[W any](ctx context.Context, table *writer.Table, jobs []*Job[W]) error {
+	if len(jobs) == 0 {
+		return nil
+	}
+	keys := make([]writer.Key, len(jobs))
+	for i, job := range jobs {
+		keys[i] = job.Key
+	}
 	receipts, err := table.GetAll(ctx, keys)
 	if err != nil {
-		failAll(jobs, err) // not cause, which a receipt may prove wrong
-		return
+		return err
 	}
 	for i, job := range jobs {
 		if receipts[i].Exists() {
 			job.finish(Receipt{Item: receipts[i]}, nil)
-		} else {
-			job.Fail(cause)
 		}
 	}
+	return nil
 }
 
 func failAll[W any](jobs []*Job[W], err error) {

@@ -1,0 +1,101 @@
+package inventory
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/hotshard/hotshard/ledger"
+)
+
+// A Balance sets what a product's buckets say against what its orders say.
+type Balance struct {
+	SKU       string `json:"sku"`
+	Added     int64  `json:"added"`
+	Available int64  `json:"available"`
+	Held      int64  `json:"held"`
+	// Sold leaves out what was returned.
+	Sold int64 `json:"sold"`
+	// Balanced says whether Added is Available + Held + Sold. It is nil if the
+	// product changed during the audit, which then proves nothing.
+	Balanced *bool `json:"balanced"`
+}
+
+// Audit balances the given products or, with none, every product that is stocked
+// or that an order has units of. The result is sorted by SKU. It scans the table,
+// twice if it must find the products.
+func (s *Store) Audit(ctx context.Context, skus ...string) ([]Balance, error) {
+	for _, sku := range skus {
+		if err := ledger.CheckName("sku", sku); err != nil {
+			return nil, err
+		}
+	}
+	all := len(skus) == 0
+	if all {
+		var err error
+		skus, err = s.SKUs(ctx)
+		if err != nil {
+			return nil, err
+		}
+	}
+	before, err := s.readBuckets(ctx, skus)
+	if err != nil {
+		return nil, err
+	}
+	held, sold, err := s.countOrders(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if all {
+		skus = slices.Concat(skus, slices.Collect(maps.Keys(held)), slices.Collect(maps.Keys(sold)))
+	}
+	skus = slices.Compact(slices.Sorted(slices.Values(skus)))
+	after, err := s.readBuckets(ctx, skus)
+	if err != nil {
+		return nil, err
+	}
+
+	balances := make([]Balance, len(skus))
+	for i, sku := range skus {
+		stock := stockOf(sku, after[sku])
+		b := Balance{SKU: sku, Added: stock.Added, Available: stock.Available, Held: held[sku], Sold: sold[sku]}
+		if len(after[sku]) == 0 && b.Held+b.Sold == 0 {
+			return nil, unknownProduct(sku)
+		}
+		if slices.EqualFunc(before[sku], after[sku], bucket.unchanged) {
+			b.Balanced = new(b.Added == b.Available+b.Held+b.Sold)
+		}
+		balances[i] = b
+	}
+	return balances, nil
+}
+
+func (s *Store) readBuckets(ctx context.Context, skus []string) (map[string][]bucket, error) {
+	bySKU := make(map[string][]bucket, len(skus))
+	for i, reading := range s.buckets.Read(ctx, skus...) {
+		buckets, err := s.decodeBuckets(reading)
+		if err != nil {
+			return nil, err
+		}
+		bySKU[skus[i]] = buckets
+	}
+	return bySKU, nil
+}
+
+// countOrders returns the units that orders have, by SKU.
+func (s *Store) countOrders(ctx context.Context) (held, sold map[string]int64, _ error) {
+	held, sold = map[string]int64{}, map[string]int64{}
+	for order, err := range s.Orders(ctx) {
+		if err != nil {
+			return nil, nil, err
+		}
+		units := sold
+		if order.State == ledger.Held {
+			units = held
+		}
+		for _, item := range order.Kept() {
+			units[item.SKU] += item.Quantity
+		}
+	}
+	return held, sold, nil
+}
