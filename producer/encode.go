@@ -57,19 +57,21 @@ func opMessage(op ledger.Op) (Message, error) {
 
 var validGroupID = regexp.MustCompile(`^[!-~]+$`)
 
-// groupID is the plain SKU where SQS allows that, so that senders in other
-// languages join the same line.
-func groupID(op ledger.Op) string {
+// groupID is the plain name of op's line where SQS allows that, so that senders
+// in other languages can join it.
+func (p *Producer) groupID(op ledger.Op) string {
 	var name string
-	switch op.Kind {
-	case ledger.Place:
-		name = op.Items[0].SKU
-	case ledger.Restock:
-		name = op.SKU
-	case ledger.Add:
+	if p.fairLine != nil {
+		name = p.fairLine(op)
+	}
+	switch {
+	case name != "":
+	case op.Kind == ledger.Place || op.Kind == ledger.Restock:
+		name = DefaultLine
+	case op.Kind == ledger.Add:
 		name = "counter:" + op.Counter
 	default:
-		name = "order:" + op.ID
+		name = "order:" + op.OrderID()
 	}
 	if len(name) <= 128 && validGroupID.MatchString(name) {
 		return name

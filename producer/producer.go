@@ -32,6 +32,8 @@ const (
 	PackBytes = 64 << 10
 	// MinBufferBytes is the least Config.BufferBytes. It holds any event.
 	MinBufferBytes = MaxMessageBytes
+	// DefaultLine is the message group of the fair queue's orders and restocks.
+	DefaultLine = "orders"
 
 	defaultLinger      = 200 * time.Millisecond
 	defaultBufferBytes = 16 << 20
@@ -49,6 +51,10 @@ var (
 // Config describes a [Producer]. Set the URLs of the queues that you send to.
 type Config struct {
 	TelemetryQueueURL, LedgerQueueURL, FairQueueURL string
+	// FairLine names the line of the fair queue that an operation joins. Lines are
+	// served side by side, so give one to products that never share a cart. If it is
+	// nil or returns "", all orders and restocks join [DefaultLine].
+	FairLine func(ledger.Op) string
 	// Linger is how long an event waits for others to share its message.
 	// Operations do not wait. Default 200 ms.
 	Linger time.Duration
@@ -67,6 +73,7 @@ type Config struct {
 // that the argument was not taken.
 type Producer struct {
 	events, ops, fair *lane
+	fairLine          func(ledger.Op) string
 	abort             context.CancelFunc
 	id                string // with stamped, the identity of events that had no time
 	stamped           atomic.Uint64
@@ -92,11 +99,12 @@ func New(awsConfig aws.Config, cfg Config) (*Producer, error) {
 		}
 	}
 	return &Producer{
-		events: newLane("TelemetryQueueURL", cfg.TelemetryQueueURL, sender.config.Concurrency, maxBatchEntries),
-		ops:    newLane("LedgerQueueURL", cfg.LedgerQueueURL, sender.config.Concurrency, maxBatchEntries),
-		fair:   newLane("FairQueueURL", cfg.FairQueueURL, 1, fairPortion), // one worker keeps the order
-		abort:  abort,
-		id:     rand.Text()[:16],
+		events:   newLane("TelemetryQueueURL", cfg.TelemetryQueueURL, sender.config.Concurrency, maxBatchEntries),
+		ops:      newLane("LedgerQueueURL", cfg.LedgerQueueURL, sender.config.Concurrency, maxBatchEntries),
+		fair:     newLane("FairQueueURL", cfg.FairQueueURL, 1, fairPortion), // one worker keeps the order
+		fairLine: cfg.FairLine,
+		abort:    abort,
+		id:       rand.Text()[:16],
 	}, nil
 }
 
@@ -123,14 +131,14 @@ func (p *Producer) SendOp(ctx context.Context, op ledger.Op) error {
 }
 
 // SendFair takes an operation for the fair queue, where the orders and restocks
-// of one product (for a cart, its first) are served in the order they were taken.
-// A confirm or release names no product, so it does not wait in that line.
+// of one line are served in the order they were taken. Other operations compete
+// with nobody, so they do not wait in it.
 func (p *Producer) SendFair(ctx context.Context, op ledger.Op) error {
 	m, err := opMessage(op)
 	if err != nil {
 		return err
 	}
-	m.GroupID, m.DeduplicationID = groupID(op), hash(m.Body)
+	m.GroupID, m.DeduplicationID = p.groupID(op), hash(m.Body)
 	return p.fair.add(ctx, m)
 }
 

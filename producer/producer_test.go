@@ -125,11 +125,11 @@ func TestResentEventsWithNoUsableTimeCountOnce(t *testing.T) {
 	})
 }
 
-func TestFairQueueKeepsEachProductsOrderUnderFaults(t *testing.T) {
+func TestFairQueueKeepsEachLinesOrderUnderFaults(t *testing.T) {
 	skus := []string{"kettle", "tea pot", "чайник", strings.Repeat("x", 200)}
 	for seed := range uint64(3) {
 		synctest.Test(t, func(t *testing.T) {
-			p, env := start(t, seed, producer.Config{})
+			p, env := start(t, seed, producer.Config{FairLine: func(op ledger.Op) string { return op.Items[0].SKU }})
 			breakEverything(env)
 			want, got := map[string][]string{}, map[string][]string{}
 			for i := range 120 {
@@ -148,6 +148,26 @@ func TestFairQueueKeepsEachProductsOrderUnderFaults(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAllOrdersAndRestocksShareOneLine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, env := start(t, 0, producer.Config{})
+		for _, op := range []ledger.Op{
+			order("a", "seat"), order("b", "parking"), {Kind: ledger.Restock, ID: "po", SKU: "seat"},
+			{Kind: ledger.Confirm, ID: "a"}, {Kind: ledger.Return, ID: "r", Order: "a"},
+		} {
+			must(t, p.SendFair(t.Context(), op))
+		}
+		must(t, p.Close(t.Context()))
+		groups := map[string]int{}
+		for _, m := range env.Stack.Queue(stack.FairQueue).Peek() {
+			groups[m.GroupID]++
+		}
+		if diff := cmp.Diff(map[string]int{"orders": 3, "order:a": 2}, groups); diff != "" {
+			t.Error(diff)
+		}
+	})
 }
 
 func TestDeduplicationSwallowsOnlyTheSameOperation(t *testing.T) {
