@@ -99,17 +99,31 @@ Parameters:
     Type: Number
     Default: 2
     AllowedValues: [2, 5, 10, 25, 50]
-  SweepGraceSeconds:
-    Description: Whole seconds for which the sweep leaves an overdue hold alone, so that a confirm sent in time can pass its queue.
-    Type: Number
-    Default: 30
-    MinValue: 0
-    MaxValue: 86400
   ReserveConcurrency:
     Description: Reserve what the queue functions may use. Lambda must have 100 unreserved left over.
     Type: String
     Default: "false"
     AllowedValues: ["true", "false"]
+
+  # Orders and counters
+  SweepGraceSeconds:
+    Description: Whole seconds for which the sweep leaves an overdue hold alone. Keep it above the ledger queues' visibility timeout.
+    Type: Number
+    Default: 90
+    MinValue: 0
+    MaxValue: 86400
+  CounterReceiptDays:
+    Description: Days that an add's receipt is kept, after which its id counts again. 0 keeps it for good.
+    Type: Number
+    Default: 0
+    MinValue: 0
+    MaxValue: 36500
+  OrderEventBus:
+    Description: Name of an existing EventBridge bus, such as default, to send each change of an order to. Empty sends none.
+    Type: String
+    Default: ""
+    AllowedPattern: '^[A-Za-z0-9._-]{0,256}$'
+    ConstraintDescription: must be empty, or the name of a bus in this account and Region
 
   # Capacity
   TelemetryBillingMode:
@@ -235,6 +249,7 @@ Conditions:
   Provisioned: !Equals [!Ref TelemetryBillingMode, PROVISIONED]
   WarmTelemetry: !Not [!Equals [!Ref TelemetryWarmWriteUnits, "0"]]
   WarmLedger: !Not [!Equals [!Ref LedgerWarmWriteUnits, "0"]]
+  HasOrderEvents: !Not [!Equals [!Ref OrderEventBus, ""]]
   HasHttpApis: !Equals [!Ref HttpApis, "true"]
   HasIotDeviceField: !Not [!Equals [!Ref IotDeviceField, ""]]
   HasIot: !Not [!Equals [!Ref IotTopicFilter, ""]]
@@ -333,6 +348,7 @@ Resources:
             - {AttributeName: holdDue, KeyType: RANGE}
           Projection: {ProjectionType: KEYS_ONLY}
           WarmThroughput: !If [WarmLedger, {WriteUnitsPerSecond: !Ref LedgerWarmWriteUnits}, !Ref AWS::NoValue]
+      StreamSpecification: !If [HasOrderEvents, {StreamViewType: NEW_AND_OLD_IMAGES}, !Ref AWS::NoValue]
       BillingMode: PAY_PER_REQUEST
       WarmThroughput: !If [WarmLedger, {WriteUnitsPerSecond: !Ref LedgerWarmWriteUnits}, !Ref AWS::NoValue]
       TimeToLiveSpecification: {AttributeName: ttl, Enabled: true}
@@ -366,7 +382,9 @@ Resources:
   LedgerQueue:
     Type: AWS::SQS::Queue
     Properties:
-      VisibilityTimeout: 181 # 6 x the function's timeout + the window
+      # Twice the function's timeout + the window. A sweep must wait longer than
+      # this for the confirms of a killed batch.
+      VisibilityTimeout: 61
       MessageRetentionPeriod: 604800 # 7 days
       SqsManagedSseEnabled: true
       RedrivePolicy:
@@ -386,7 +404,7 @@ Resources:
       ContentBasedDeduplication: true # for senders that give no deduplication id
       DeduplicationScope: messageGroup
       FifoThroughputLimit: perMessageGroupId
-      VisibilityTimeout: 180 # 6 x the function's timeout
+      VisibilityTimeout: 60 # as for LedgerQueue
       MessageRetentionPeriod: 604800 # 7 days
       SqsManagedSseEnabled: true
       RedrivePolicy:
@@ -569,6 +587,7 @@ Resources:
           HOTSHARD_LEDGER_QUEUE_URL: !Ref LedgerQueue
           HOTSHARD_FAIR_QUEUE_URL: !Ref FairQueue
           HOTSHARD_DLQ_URL: !Ref LedgerDlq
+          HOTSHARD_COUNTER_RECEIPT_DAYS: !Ref CounterReceiptDays
       ReservedConcurrentExecutions: !If
         - Reserved
         - !FindInMap [LedgerReservation, !Ref LedgerConcurrency, Functions]
@@ -629,7 +648,9 @@ Resources:
               - Effect: Allow
                 Action:
                   - sqs:SendMessage
-                Resource: !GetAtt LedgerDlq.Arn
+                Resource:
+                  - !GetAtt LedgerDlq.Arn
+                  - !GetAtt LedgerQueue.Arn # for what must wait, and would hold up the fair queue
               - Effect: Allow
                 Action:
                   - logs:CreateLogStream
@@ -656,6 +677,8 @@ Resources:
           HOTSHARD_ROLE: sweep
           HOTSHARD_SWEEP_GRACE_SECONDS: !Ref SweepGraceSeconds
           HOTSHARD_LEDGER_TABLE: !Ref LedgerTable
+          HOTSHARD_LEDGER_QUEUE_URL: !Ref LedgerQueue
+          HOTSHARD_FAIR_QUEUE_URL: !Ref FairQueue
       EventInvokeConfig: # the next sweep is the retry
         MaximumRetryAttempts: 0
         MaximumEventAgeInSeconds: 60
@@ -695,9 +718,108 @@ Resources:
                 Resource: !Sub ${LedgerTable.Arn}/index/holds
               - Effect: Allow
                 Action:
+                  - sqs:GetQueueAttributes
+                Resource:
+                  - !GetAtt LedgerQueue.Arn
+                  - !GetAtt FairQueue.Arn
+              - Effect: Allow
+                Action:
                   - logs:CreateLogStream
                   - logs:PutLogEvents
                 Resource: !GetAtt SweepLogs.Arn
+
+  EventsFunction:
+    Type: AWS::Serverless::Function
+    Condition: HasOrderEvents
+    Metadata:
+      BuildMethod: makefile
+    Properties:
+      Description: Sends each change of an order to EventBridge
+      CodeUri: .
+      Handler: bootstrap
+      Runtime: provided.al2023
+      Architectures: [arm64]
+      MemorySize: 256
+      Timeout: 30
+      Role: !GetAtt EventsRole.Arn
+      LoggingConfig:
+        LogGroup: !Ref EventsLogs
+      Environment:
+        Variables:
+          HOTSHARD_ROLE: events
+          HOTSHARD_LEDGER_TABLE: !Ref LedgerTable
+          HOTSHARD_EVENT_BUS: !Ref OrderEventBus
+      Events:
+        Orders:
+          Type: DynamoDB
+          Properties:
+            Stream: !GetAtt LedgerTable.StreamArn
+            StartingPosition: TRIM_HORIZON # LATEST misses what is written while the mapping starts
+            BatchSize: 1000
+            FilterCriteria:
+              Filters:
+                - Pattern: '{"eventName":["INSERT","MODIFY"],"dynamodb":{"Keys":{"sk":{"S":["order"]}}}}'
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            # A record that fails holds up its shard, so it is given up in the end.
+            MaximumRetryAttempts: 100
+            MaximumRecordAgeInSeconds: 21600
+            BisectBatchOnFunctionError: true
+            DestinationConfig:
+              OnFailure:
+                Destination: !GetAtt FailedEventsBucket.Arn
+
+  # A bucket gets the records themselves. A queue would get only their places in
+  # a stream that forgets them after a day.
+  FailedEventsBucket:
+    Type: AWS::S3::Bucket
+    Condition: HasOrderEvents
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+
+  EventsLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: HasOrderEvents
+    Properties:
+      LogGroupName: !Sub /hotshard/${AWS::StackName}/events
+      RetentionInDays: !Ref LogRetentionDays
+
+  EventsRole:
+    Type: AWS::IAM::Role
+    Condition: HasOrderEvents
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      Policies:
+        - PolicyName: events
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action:
+                  - dynamodb:DescribeStream
+                  - dynamodb:GetRecords
+                  - dynamodb:GetShardIterator
+                  - dynamodb:ListStreams
+                Resource: !GetAtt LedgerTable.StreamArn
+              - Effect: Allow
+                Action:
+                  - events:PutEvents
+                Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/${OrderEventBus}
+              - Effect: Allow
+                Action:
+                  - s3:ListBucket
+                Resource: !GetAtt FailedEventsBucket.Arn
+              - Effect: Allow
+                Action:
+                  - s3:PutObject
+                Resource: !Sub ${FailedEventsBucket.Arn}/*
+              - Effect: Allow
+                Action:
+                  - logs:CreateLogStream
+                  - logs:PutLogEvents
+                Resource: !GetAtt EventsLogs.Arn
 
   TelemetryApiFunction:
     Type: AWS::Serverless::Function
@@ -776,6 +898,7 @@ Resources:
         Variables:
           HOTSHARD_ROLE: ledger-api
           HOTSHARD_LEDGER_TABLE: !Ref LedgerTable
+          HOTSHARD_COUNTER_RECEIPT_DAYS: !Ref CounterReceiptDays
 
   LedgerApiFunctionUrl:
     Type: AWS::Lambda::Url
@@ -1119,6 +1242,49 @@ Resources:
               MetricName: FailedMessages
               Dimensions: [{Name: FunctionName, Value: !Ref LedgerFunction}]
       EvaluationPeriods: 3 # a failing message comes back only every few minutes
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  # Lambda can run out of retries in less time than a backlog takes to show, so any
+  # failure counts.
+  OrderEventsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasOrderEvents
+    Properties:
+      AlarmDescription: Order events fail or are late. Read the log group, and look in the bucket of failed events.
+      Metrics:
+        - {Id: total, Expression: "SUM([refused, crashes, IF(age > 300000, 1, 0)])"}
+        - Id: refused
+          ReturnData: false
+          MetricStat:
+            Period: 60
+            Stat: Sum
+            Metric:
+              Namespace: hotshard
+              MetricName: FailedEvents
+              Dimensions: [{Name: FunctionName, Value: !Ref EventsFunction}]
+        - Id: crashes
+          ReturnData: false
+          MetricStat:
+            Period: 60
+            Stat: Sum
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref EventsFunction}]
+        - Id: age
+          ReturnData: false
+          MetricStat:
+            Period: 60
+            Stat: Maximum
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: IteratorAge
+              Dimensions: [{Name: FunctionName, Value: !Ref EventsFunction}]
+      EvaluationPeriods: 1
       Threshold: 0
       ComparisonOperator: GreaterThanThreshold
       TreatMissingData: notBreaching
@@ -1482,3 +1648,12 @@ Outputs:
     Value: !Ref OldestEventDays
   SweepGraceSeconds:
     Value: !Ref SweepGraceSeconds
+  CounterReceiptDays:
+    Value: !Ref CounterReceiptDays
+  EventBus:
+    Condition: HasOrderEvents
+    Value: !Ref OrderEventBus
+  FailedEventsBucket:
+    Condition: HasOrderEvents
+    Description: Where the changes of orders go that could not be sent to the bus
+    Value: !Ref FailedEventsBucket

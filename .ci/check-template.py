@@ -33,6 +33,8 @@ CASES = {
         "MaxDeviceRate": 5,
         "Writers": 20,
         "LedgerConcurrency": 10,
+        "CounterReceiptDays": 90,
+        "OrderEventBus": "orders",
         "ReserveConcurrency": "true",
         "TelemetryBillingMode": "PROVISIONED",
         "TelemetryWarmWriteUnits": 12000,

@@ -130,6 +130,30 @@ paths:
         "500": {$ref: "#/components/responses/Broken"}
         "503": {$ref: "#/components/responses/TryAgain"}
 
+  /v1/stock:
+    get:
+      operationId: getStocks
+      tags: [ledger]
+      summary: The units of many products
+      parameters:
+        - {name: sku, in: query, required: true, schema: {type: array, minItems: 1, maxItems: 500, items: {type: string}}}
+        - {name: consistent, in: query, description: "false halves the cost, and may lag by a second.", schema: {type: boolean, default: true}}
+      responses:
+        "200":
+          description: The products, in the order in which they were asked for.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                additionalProperties: false
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Stock"}}
+                  unknown: {type: array, items: {type: string}, description: The SKUs that were never stocked.}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "500": {$ref: "#/components/responses/Broken"}
+        "503": {$ref: "#/components/responses/TryAgain"}
+
   /v1/stock/{sku}:
     parameters: [{name: sku, in: path, required: true, schema: {type: string}}]
     get:
@@ -155,7 +179,7 @@ paths:
               required: [id, quantity]
               properties:
                 id: {type: string}
-                quantity: {type: integer, format: int64}
+                quantity: {type: integer, format: int64, description: 0 only creates the product.}
                 buckets: {type: integer, minimum: 1, maximum: 32}
       responses:
         "200": {$ref: "#/components/responses/Stock"}
@@ -173,6 +197,8 @@ paths:
       operationId: getOrder
       tags: [ledger]
       summary: An order as it stands
+      parameters:
+        - {name: wait, in: query, description: "How long to wait for a queued order to be placed or rejected, as in 10s. At most 25s.", schema: {type: string}}
       responses:
         "200": {$ref: "#/components/responses/Order"}
         "400": {$ref: "#/components/responses/Malformed"}
@@ -193,6 +219,7 @@ paths:
               properties:
                 items: {type: array, minItems: 1, items: {$ref: "#/components/schemas/Item"}}
                 holdSeconds: {type: integer, minimum: 1}
+                meta: {type: object, description: Up to 8 KB of your own for the order to keep.}
       responses:
         "200": {$ref: "#/components/responses/Order"}
         "400": {$ref: "#/components/responses/Malformed"}
@@ -208,7 +235,7 @@ paths:
     post:
       operationId: confirmOrder
       tags: [ledger]
-      summary: Turn a hold into a sale
+      summary: Turn a hold into a sale, or take the units of a revivable order again
       responses:
         "200": {$ref: "#/components/responses/Order"}
         "400": {$ref: "#/components/responses/Malformed"}
@@ -227,6 +254,57 @@ paths:
         "200": {$ref: "#/components/responses/Order"}
         "400": {$ref: "#/components/responses/Malformed"}
         "409": {$ref: "#/components/responses/OrderSaysNo"}
+        "500": {$ref: "#/components/responses/Broken"}
+        "503": {$ref: "#/components/responses/TryAgain"}
+
+  /v1/orders/{id}/extensions:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: extendOrder
+      tags: [ledger]
+      summary: Move a hold's deadline to holdSeconds from now and never back, once for each id
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [id, holdSeconds]
+              properties: {id: {type: string}, holdSeconds: {type: integer, minimum: 1}}
+      responses:
+        "200": {$ref: "#/components/responses/Order"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "404": {$ref: "#/components/responses/Unknown"}
+        "409": {$ref: "#/components/responses/Refused"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/IdReused"}
+        "500": {$ref: "#/components/responses/Broken"}
+        "503": {$ref: "#/components/responses/TryAgain"}
+
+  /v1/orders/{id}/returns:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: returnOrder
+      tags: [ledger]
+      summary: Put sold units back in stock, once for each id
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [id]
+              properties:
+                id: {type: string}
+                items: {type: array, minItems: 1, items: {$ref: "#/components/schemas/Item"}, description: By default all that are left.}
+      responses:
+        "200": {$ref: "#/components/responses/Order"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "404": {$ref: "#/components/responses/Unknown"}
+        "409": {$ref: "#/components/responses/Refused"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/IdReused"}
+        "425": {$ref: "#/components/responses/Undecided"}
         "500": {$ref: "#/components/responses/Broken"}
         "503": {$ref: "#/components/responses/TryAgain"}
 
@@ -253,7 +331,8 @@ components:
       description: The request is malformed, or past a limit.
       content: &problem {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
     Unknown: {description: "No such device, product or order.", content: *problem}
-    Refused: {description: "A definite no: an overflow, or a correction of more than is available.", content: *problem}
+    Refused: {description: "A definite no: an overflow, a correction or return of more than there is, or an extension of a hold that has ended.", content: *problem}
+    Undecided: {description: The order is held or revivable. Send it again once it is sold., content: *problem}
     TooLarge: {description: The body is over 1 MiB., content: *problem}
     IdReused: {description: The id was used before with other content., content: *problem}
     Broken: {description: "A table or permission is missing, or an item is damaged.", content: *problem}
@@ -301,14 +380,20 @@ components:
       properties: {sku: {type: string}, quantity: {type: integer, format: int64, minimum: 1}}
     Order:
       type: object
-      required: [id, state, items]
+      required: [id, state, items, revision]
       additionalProperties: false
       properties:
         id: {type: string}
-        state: {type: string, enum: [sold, held, sold_out, released, expired]}
+        state: {type: string, enum: [sold, held, sold_out, released, expired, rejected]}
         items: {type: array, items: {$ref: "#/components/schemas/Item"}}
         expires: {type: string, format: date-time}
-        short: {type: string, description: The product that a sold-out order lacked.}
+        returned: {type: array, items: {$ref: "#/components/schemas/Item"}}
+        revivable: {type: boolean, description: A confirm can still sell this expired order.}
+        short: {type: string, description: "The product that a sold-out order lacked, or an expired one when its confirm came."}
+        reason: {type: string, description: Why a rejected order was set aside.}
+        meta: {type: object}
+        placedAt: {type: string, format: date-time}
+        revision: {type: integer, description: Rises with each change. A rejected order has 0.}
     Problem:
       type: object
       required: [title, status, detail]

@@ -23,6 +23,7 @@ type resolver struct {
 func newResolver(text string, cfg Config) (*resolver, error) {
 	r := &resolver{cfg: cfg, values: map[string]any{
 		"AWS::StackName": cfg.Name, "AWS::Region": cfg.Region, "AWS::AccountId": cfg.Account, "AWS::NoValue": nil,
+		"AWS::Partition": "aws",
 	}}
 	if err := yaml.Unmarshal([]byte(text), &r.template); err != nil {
 		return nil, err
@@ -168,6 +169,8 @@ func (r *resolver) lookUp(reference string) any {
 		return r.cfg.BaseURL + "/"
 	case attribute == "Arn":
 		return r.arn(id)
+	case attribute == "StreamArn":
+		return r.arn(id) + streamSuffix
 	}
 	return r.fail("cannot evaluate %s", reference)
 }
@@ -189,12 +192,16 @@ func (r *resolver) queueURL(id string) string {
 	return r.cfg.BaseURL + "/" + r.cfg.Account + "/" + r.name(id)
 }
 
+// streamSuffix turns the ARN of a table into that of its stream.
+const streamSuffix = "/stream/2000-01-01T00:00:00.000"
+
 // arnFormats take the Region, the account and the name.
 var arnFormats = map[string]string{
 	tableType:             "arn:aws:dynamodb:%s:%s:table/%s",
 	queueType:             "arn:aws:sqs:%s:%s:%s",
 	functionType:          "arn:aws:lambda:%s:%s:function:%s",
 	roleType:              "arn:aws:iam::%[2]s:role/%[3]s",
+	"AWS::S3::Bucket":     "arn:aws:s3:::%[3]s",
 	"AWS::Logs::LogGroup": "arn:aws:logs:%s:%s:log-group:%s:*",
 }
 

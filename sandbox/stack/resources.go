@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -73,6 +74,9 @@ func (r *resolver) table(id string, properties map[string]any) Table {
 	}
 	r.decode(id, properties, &p)
 	p.TableName = new(r.name(id))
+	if p.StreamSpecification != nil {
+		p.StreamSpecification.StreamEnabled = new(true) // which CloudFormation implies
+	}
 	return Table{
 		Name: r.name(id), ARN: r.arn(id), Input: p.CreateTableInput,
 		TTLAttribute:        p.TimeToLiveSpecification.AttributeName,
@@ -116,7 +120,29 @@ type eventSource struct {
 		BatchSize, MaximumBatchingWindowInSeconds int
 		FunctionResponseTypes                     []string
 		ScalingConfig                             struct{ MaximumConcurrency int }
+
+		Stream               string
+		MaximumRetryAttempts int
+		FilterCriteria       struct{ Filters []struct{ Pattern string } }
+		DestinationConfig    struct{ OnFailure struct{ Destination string } }
 	}
+}
+
+func (e eventSource) reportsItemFailures() bool {
+	return slices.Contains(e.Properties.FunctionResponseTypes, "ReportBatchItemFailures")
+}
+
+func (r *resolver) streamMapping(event eventSource) *StreamMapping {
+	p := event.Properties
+	m := &StreamMapping{
+		Table:     r.logicalID(strings.TrimSuffix(p.Stream, streamSuffix)),
+		BatchSize: p.BatchSize, MaxRetries: p.MaximumRetryAttempts,
+		ReportsItemFailures: event.reportsItemFailures(), OnFailure: p.DestinationConfig.OnFailure.Destination,
+	}
+	for _, filter := range p.FilterCriteria.Filters {
+		m.Filters = append(m.Filters, filter.Pattern)
+	}
+	return m
 }
 
 // function also adds the function's SQS events to mappings.
@@ -144,12 +170,14 @@ func (r *resolver) function(id string, properties map[string]any, mappings map[s
 			mappings[queue] = Mapping{
 				Queue: queue, Function: id, BatchSize: e.BatchSize, Window: seconds(e.MaximumBatchingWindowInSeconds),
 				MaxConcurrency:      e.ScalingConfig.MaximumConcurrency,
-				ReportsItemFailures: slices.Contains(e.FunctionResponseTypes, "ReportBatchItemFailures"),
+				ReportsItemFailures: event.reportsItemFailures(),
 			}
+		} else if event.Type == "DynamoDB" {
+			f.Stream = r.streamMapping(event)
 		} else if _, err := fmt.Sscanf(e.Schedule, "rate(%d minute", &minutes); err == nil {
 			f.Every = time.Duration(minutes) * time.Minute
 		} else {
-			r.fail("%s: event %s is neither a queue nor a rate in minutes", id, name)
+			r.fail("%s: event %s is not a queue, a table's stream or a rate in minutes", id, name)
 		}
 	}
 	return f

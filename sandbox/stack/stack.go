@@ -28,6 +28,7 @@ const (
 	FoldFunction         = "FoldFunction"
 	LedgerFunction       = "LedgerFunction"
 	SweepFunction        = "SweepFunction"
+	EventsFunction       = "EventsFunction"
 	TelemetryAPIFunction = "TelemetryApiFunction"
 	LedgerAPIFunction    = "LedgerApiFunction"
 )
@@ -96,6 +97,8 @@ type Function struct {
 	Reserved int
 	// Every is the rate of its schedule, or 0.
 	Every time.Duration
+	// Stream is its event source on a table's stream, or nil.
+	Stream *StreamMapping
 	// URLAuth is the AuthType of its function URL, or empty if it has none.
 	URLAuth string
 }
@@ -107,6 +110,18 @@ type Mapping struct {
 	Window              time.Duration
 	MaxConcurrency      int
 	ReportsItemFailures bool
+}
+
+// StreamMapping is an event source on a table's stream.
+type StreamMapping struct {
+	// Table is a logical id.
+	Table                 string
+	BatchSize, MaxRetries int
+	// Filters are the patterns of its FilterCriteria.
+	Filters             []string
+	ReportsItemFailures bool
+	// OnFailure is the ARN of its failure destination.
+	OnFailure string
 }
 
 // Statement is one statement of an IAM policy.

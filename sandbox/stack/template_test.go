@@ -13,8 +13,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/hotshard/hotshard"
-	"github.com/hotshard/hotshard/counter"
 	"github.com/hotshard/hotshard/internal/service/function"
+	"github.com/hotshard/hotshard/inventory"
 	"github.com/hotshard/hotshard/sandbox/stack"
 	"github.com/hotshard/hotshard/writer"
 )
@@ -23,7 +23,7 @@ var everyOption = map[string]string{
 	"DeviceField": "serial", "TimeField": "meta.at", "Timezone": "Europe/Berlin", "RetentionDays": "90", "MaxDeviceRate": "5",
 	"BatchWindowSeconds": "60", "ReserveConcurrency": "true", "TelemetryBillingMode": "PROVISIONED",
 	"TelemetryWarmWriteUnits": "12000", "LedgerWarmWriteUnits": "40000", "IotTopicFilter": "devices/+/telemetry",
-	"IotDeviceField": "serial", "AlarmTopicArn": "arn:aws:sns:us-east-1:000000000000:alarms",
+	"IotDeviceField": "serial", "OrderEventBus": "orders", "AlarmTopicArn": "arn:aws:sns:us-east-1:000000000000:alarms",
 }
 
 func load(t *testing.T, parameters map[string]string) *stack.Stack {
@@ -49,6 +49,7 @@ func TestTimingRules(t *testing.T) {
 	if len(s.Mappings) != 3 {
 		t.Fatalf("mappings: %v", s.Mappings)
 	}
+	grace, _ := time.ParseDuration(s.Outputs["SweepGraceSeconds"] + "s")
 	for id, m := range s.Mappings {
 		q := s.Queues[id]
 		dead := s.Queues[q.DeadLetterQueue]
@@ -61,8 +62,8 @@ func TestTimingRules(t *testing.T) {
 		if q.MaxReceiveCount != function.LastReceive || time.Duration(q.MaxReceiveCount)*q.Visibility >= q.Retention {
 			t.Errorf("%s: with %d receives, a message is set aside too early or expires first", id, q.MaxReceiveCount)
 		}
-		if q.Retention+dead.Retention >= counter.ReceiptLife {
-			t.Errorf("%s: a message can outlive its counter's receipt", id)
+		if m.Function == stack.LedgerFunction && (q.Visibility >= inventory.MaxRedelivery || q.Visibility >= grace) {
+			t.Errorf("%s: a sweep does not wait for a dead invocation's confirms to come again", id)
 		}
 		if !m.ReportsItemFailures {
 			t.Errorf("%s: failed messages would be deleted", id)
@@ -140,8 +141,9 @@ func TestEachFunctionHasItsOwnRoleWithNoWildcard(t *testing.T) {
 	for id, statements := range s.Roles {
 		for _, st := range statements {
 			for _, text := range slices.Concat(st.Actions, st.Resources) {
-				// A log group's ARN ends in :* for its streams.
-				if strings.Contains(text, "*") && !strings.Contains(text, ":log-group:/hotshard/") {
+				// A log group's ARN ends in :* for its streams, and a bucket's in /* for its objects.
+				ofOneResource := strings.Contains(text, ":log-group:/hotshard/") || strings.HasPrefix(text, "arn:aws:s3:::hotshard-")
+				if strings.Contains(text, "*") && !ofOneResource {
 					t.Errorf("%s allows %s", id, text)
 				}
 			}
@@ -183,7 +185,7 @@ func TestAlarmsGoToTheTopicAndTheDashboardIsJSON(t *testing.T) {
 			t.Errorf("%s: actions %v", id, r.Properties["AlarmActions"])
 		}
 	}
-	if body := s.Resources["Dashboard"].Properties["DashboardBody"].(string); !json.Valid([]byte(body)) || alarms != 13 {
+	if body := s.Resources["Dashboard"].Properties["DashboardBody"].(string); !json.Valid([]byte(body)) || alarms != 14 {
 		t.Errorf("%d alarms, dashboard %s", alarms, body)
 	}
 }

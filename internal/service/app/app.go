@@ -52,7 +52,7 @@ func New(awsConfig aws.Config, settings Settings, cfg writer.Config) (*App, erro
 		return sender
 	})
 	a.Telemetry = store(a, TelemetryTable, telemetry.New, settings.telemetryConfig)
-	a.Counters = store(a, LedgerTable, counter.New, func() (counter.Config, error) { return counter.Config{}, nil })
+	a.Counters = store(a, LedgerTable, counter.New, settings.counterConfig)
 	a.Inventory = store(a, LedgerTable, inventory.New, settings.inventoryConfig)
 	return a, nil
 }
@@ -73,6 +73,11 @@ func store[S, C any](a *App, table Setting, open func(*writer.Writer, string, C)
 		}
 		return s, nil
 	})
+}
+
+func (get Settings) counterConfig() (counter.Config, error) {
+	days, err := get.count(CounterReceiptDays)
+	return counter.Config{ReceiptLife: time.Duration(days) * 24 * time.Hour}, err
 }
 
 func (get Settings) inventoryConfig() (inventory.Config, error) {

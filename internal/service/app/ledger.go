@@ -3,14 +3,20 @@ package app
 import (
 	"context"
 	"errors"
+	"time"
 
+	"github.com/hotshard/hotshard/internal/service/queues"
 	"github.com/hotshard/hotshard/inventory"
 	"github.com/hotshard/hotshard/ledger"
 )
 
+// RestocksAtOnce is how many restocks a bulk load has under way. Each product has
+// a transaction of its own, so more would only be throttled.
+const RestocksAtOnce = 32
+
 // Outcome is what an operation came to.
 type Outcome struct {
-	// Order is set for an order, a confirm and a release.
+	// Order is set for any operation on an order.
 	Order ledger.Order
 	// Refused says that Order is a definite no to this operation.
 	Refused bool
@@ -36,11 +42,18 @@ func (a *App) Apply(ctx context.Context, op ledger.Op) (o Outcome, err error) {
 		o.Order, err = stock.Confirm(ctx, op)
 	case ledger.Release:
 		o.Order, err = stock.Release(ctx, op)
+	case ledger.Extend:
+		o.Order, err = stock.Extend(ctx, op)
+	case ledger.Return:
+		o.Order, err = stock.Return(ctx, op)
 	default:
 		o.Order, err = stock.Place(ctx, op)
 		o.Refused = err == nil && o.Order.Refused()
 	}
-	o.Refused = o.Refused || errors.Is(err, ledger.ErrNotHeld) || errors.Is(err, ledger.ErrAlreadySold)
+	// The order does not show why an extension or a return was refused, so their errors must.
+	if op.Kind == ledger.Confirm || op.Kind == ledger.Release {
+		o.Refused = errors.Is(err, ledger.ErrNotHeld) || errors.Is(err, ledger.ErrAlreadySold)
+	}
 	return o, err
 }
 
@@ -91,11 +104,62 @@ func (a *App) Stock(ctx context.Context, sku string) (inventory.Stock, error) {
 	return store.Stock(ctx, sku)
 }
 
-// Order reads an order.
-func (a *App) Order(ctx context.Context, id string) (ledger.Order, error) {
+// A StockPage is the answer about several products.
+type StockPage struct {
+	Items []inventory.Stock `json:"items"`
+	// Unknown has the SKUs that were never stocked.
+	Unknown []string `json:"unknown,omitempty"`
+}
+
+// Stocks reads several products.
+func (a *App) Stocks(ctx context.Context, skus []string, consistency inventory.Consistency) (StockPage, error) {
+	store, err := a.Inventory()
+	if err != nil {
+		return StockPage{}, err
+	}
+	stocks, err := store.Stocks(ctx, skus, consistency)
+	if err != nil {
+		return StockPage{}, err
+	}
+	page := StockPage{Items: stocks}
+	for _, sku := range skus {
+		if len(stocks) > 0 && stocks[0].SKU == sku {
+			stocks = stocks[1:]
+		} else {
+			page.Unknown = append(page.Unknown, sku)
+		}
+	}
+	return page, nil
+}
+
+// AwaitOrder reads an order, and waits for up to limit if there is none yet.
+func (a *App) AwaitOrder(ctx context.Context, id string, limit time.Duration) (ledger.Order, error) {
 	store, err := a.Inventory()
 	if err != nil {
 		return ledger.Order{}, err
 	}
-	return store.Order(ctx, id)
+	return store.Await(ctx, id, limit)
+}
+
+// Sweep expires overdue holds. Consumers move the watermark only while they have
+// messages, so it first moves it for each queue that is empty.
+func (a *App) Sweep(ctx context.Context) (inventory.Swept, error) {
+	store, err := a.Inventory()
+	if err != nil {
+		return inventory.Swept{}, err
+	}
+	unseen := errors.Join(
+		a.noteIfEmpty(ctx, store, queues.Ledger, a.Settings(LedgerQueueURL)),
+		a.noteIfEmpty(ctx, store, queues.Fair, a.Settings(FairQueueURL)),
+	)
+	swept, err := store.Sweep(ctx)
+	return swept, errors.Join(unseen, err)
+}
+
+func (a *App) noteIfEmpty(ctx context.Context, store *inventory.Store, queue queues.Name, url string) error {
+	if url == "" {
+		return nil
+	}
+	emptyAt, unknown := queues.EmptyAt(ctx, a.SQS(), url)
+	return errors.Join(unknown, store.Drained(ctx, string(queue), emptyAt))
 }

@@ -7,29 +7,31 @@ import (
 
 // Every setting.
 const (
-	Role              Setting = "role"
-	TelemetryTable    Setting = "telemetry-table"
-	LedgerTable       Setting = "ledger-table"
-	TelemetryQueueURL Setting = "telemetry-queue-url"
-	LedgerQueueURL    Setting = "ledger-queue-url"
-	FairQueueURL      Setting = "fair-queue-url"
-	DLQURL            Setting = "dlq-url"
-	TelemetryDLQURL   Setting = "telemetry-dlq-url"
-	LedgerDLQURL      Setting = "ledger-dlq-url"
-	FairDLQURL        Setting = "fair-dlq-url"
-	MinShards         Setting = "min-shards"
-	MaxShards         Setting = "max-shards"
-	Writers           Setting = "writers"
-	DeviceField       Setting = "device-field"
-	TimeField         Setting = "time-field"
-	Timezone          Setting = "timezone"
-	RetentionDays     Setting = "retention-days"
-	MaxDeviceRate     Setting = "max-device-rate"
-	SharePages        Setting = "share-pages"
-	EventsField       Setting = "events-field"
-	DropFields        Setting = "drop-fields"
-	OldestEventDays   Setting = "oldest-event-days"
-	SweepGraceSeconds Setting = "sweep-grace-seconds"
+	Role               Setting = "role"
+	TelemetryTable     Setting = "telemetry-table"
+	LedgerTable        Setting = "ledger-table"
+	TelemetryQueueURL  Setting = "telemetry-queue-url"
+	LedgerQueueURL     Setting = "ledger-queue-url"
+	FairQueueURL       Setting = "fair-queue-url"
+	DLQURL             Setting = "dlq-url"
+	TelemetryDLQURL    Setting = "telemetry-dlq-url"
+	LedgerDLQURL       Setting = "ledger-dlq-url"
+	FairDLQURL         Setting = "fair-dlq-url"
+	MinShards          Setting = "min-shards"
+	MaxShards          Setting = "max-shards"
+	Writers            Setting = "writers"
+	DeviceField        Setting = "device-field"
+	TimeField          Setting = "time-field"
+	Timezone           Setting = "timezone"
+	RetentionDays      Setting = "retention-days"
+	MaxDeviceRate      Setting = "max-device-rate"
+	SharePages         Setting = "share-pages"
+	EventsField        Setting = "events-field"
+	DropFields         Setting = "drop-fields"
+	OldestEventDays    Setting = "oldest-event-days"
+	SweepGraceSeconds  Setting = "sweep-grace-seconds"
+	CounterReceiptDays Setting = "counter-receipt-days"
+	EventBus           Setting = "event-bus"
 )
 
 // A Spec describes a setting.
@@ -85,6 +87,11 @@ var Table = map[Setting]Spec{
 
 	SweepGraceSeconds: {
 		Help:    "leave a hold alone for so many seconds after it is due",
-		Default: "30", Max: 86_400, Parameter: true,
+		Default: "90", Max: 86_400, Parameter: true,
 	},
+	CounterReceiptDays: {
+		Help:    "days to keep an add's receipt, after which its id counts again; 0 keeps it for good",
+		Default: "0", Max: 36_500, Parameter: true,
+	},
+	EventBus: {Help: "name of the EventBridge bus that order events go to"},
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
@@ -36,6 +37,8 @@ type record struct {
 
 	// failure is why the message must come again, if it must.
 	failure error
+	// urgent shortens its wait if it must come again.
+	urgent bool
 	// rejects are its parts that can never succeed.
 	rejects []queues.Letter
 }
@@ -59,6 +62,11 @@ func decodeBatch(payload []byte) ([]record, error) {
 func (r *record) origin() queues.Origin {
 	first := queues.FirstOrigin(r.MessageID, r.Attributes.SentTimestamp, r.Attributes.MessageGroupID)
 	return queues.ParseOrigin(r.MessageAttributes.Origin.StringValue, first)
+}
+
+// queued returns when the record entered its queue, by a redrive if it had one.
+func (r *record) queued() time.Time {
+	return queues.FirstOrigin("", r.Attributes.SentTimestamp, "").Sent
 }
 
 // reject sets a part of the record aside for the dead-letter queue.

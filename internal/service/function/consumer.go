@@ -15,7 +15,8 @@ const (
 	// message to the dead-letter queue with no reason.
 	LastReceive = 100
 	// A failed message comes again after firstRetry, doubling to longestRetry.
-	// With LastReceive, that rides out an outage of over four hours.
+	// With LastReceive, that rides out an outage of over four hours, or of two
+	// for an urgent message.
 	firstRetry   = 2 * time.Second
 	longestRetry = 3 * time.Minute
 	// replyMargin is kept free for the reply itself.
@@ -81,7 +82,8 @@ func (c *consumer) setAside(ctx context.Context, records []record) (sent int) {
 	if len(letters) == 0 {
 		return 0
 	}
-	c.meter.log.WarnContext(ctx, "setting bad input aside", "letters", len(letters), "firstId", letters[0].Origin.ID, "reason", letters[0].Reason)
+	// A reason quotes the payload, so it stays out of the log.
+	c.meter.log.WarnContext(ctx, "setting bad input aside", "letters", len(letters), "firstId", owners[0].MessageID)
 	url, unset := c.app.Settings.Require(app.DLQURL)
 	errs := make([]error, len(letters))
 	if unset == nil {
@@ -89,7 +91,7 @@ func (c *consumer) setAside(ctx context.Context, records []record) (sent int) {
 	}
 	for i, err := range errs {
 		if err = cmp.Or(unset, err); err != nil {
-			owners[i].failure = fmt.Errorf("cannot set aside bad input (%s): %w", letters[i].Reason, err)
+			owners[i].failure = fmt.Errorf("cannot set aside bad input: %w", err)
 		} else {
 			sent++
 		}
@@ -119,7 +121,11 @@ func failures(records []record) (failed []*record) {
 func (c *consumer) hasten(ctx context.Context, failed []*record) error {
 	changes := make([]queues.VisibilityChange, len(failed))
 	for i, r := range failed {
-		changes[i] = queues.VisibilityChange{ReceiptHandle: r.ReceiptHandle, After: min(firstRetry<<min(r.receives()-1, 16), longestRetry)}
+		after := min(firstRetry<<min(r.receives()-1, 16), longestRetry)
+		if r.urgent {
+			after = min(after, urgentRetry)
+		}
+		changes[i] = queues.VisibilityChange{ReceiptHandle: r.ReceiptHandle, After: after}
 	}
 	return queues.SetVisibility(ctx, c.app.SQS(), failed[0].queueURL(), changes)
 }

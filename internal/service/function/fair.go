@@ -5,72 +5,90 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/hotshard/hotshard/internal/service/app"
+	"github.com/hotshard/hotshard/inventory"
 	"github.com/hotshard/hotshard/ledger"
+	"github.com/hotshard/hotshard/producer"
 )
 
-// strayReceives is how often a confirm may find no order while a product's line
-// waits behind it: for about half a minute.
-const strayReceives = 5
+// ordersAtOnce is how many orders of a line share one operationTime.
+const ordersAtOnce = 500
 
-// applyInOrder serves each FIFO group in arrival order. After a failure the
-// rest of that group waits.
-func applyInOrder(ctx context.Context, a *app.App, operations []*operation) {
-	groups := map[string][]*operation{}
+// applyInOrder serves each FIFO group in arrival order.
+func applyInOrder(ctx context.Context, a *app.App, store *inventory.Store, operations []*operation) {
+	lines := map[string][]*operation{}
 	for _, op := range operations {
-		id := op.record.Attributes.MessageGroupID
-		groups[id] = append(groups[id], op)
+		if op.Err == nil {
+			group := op.record.Attributes.MessageGroupID
+			lines[group] = append(lines[group], op)
+		}
 	}
-	var wg sync.WaitGroup
-	for _, group := range groups {
-		wg.Go(func() {
-			for len(group) > 0 {
-				n := applyFirst(ctx, a, group)
-				if slices.ContainsFunc(group[:n], (*operation).mustRetry) {
-					for _, later := range group[n:] {
-						later.Err = errors.New("it waits for an earlier message of its group")
-					}
-					return
-				}
-				group = group[n:]
-			}
-		})
+	var running sync.WaitGroup
+	for _, line := range lines {
+		running.Go(func() { serveLine(ctx, a, store, line) })
 	}
-	wg.Wait()
+	running.Wait()
 }
 
-// applyFirst applies a group's first operation or, so that they can share a
-// transaction, all of the orders that it begins with. It returns how many.
-func applyFirst(ctx context.Context, a *app.App, group []*operation) int {
+// serveLine applies operations in turn. After one that must be retried, the rest wait.
+func serveLine(ctx context.Context, a *app.App, store *inventory.Store, line []*operation) {
+	for len(line) > 0 {
+		served := applyFirst(ctx, a, store, line)
+		failed := slices.IndexFunc(line[:served], (*operation).mustRetry)
+		switch {
+		case failed < 0:
+			line = line[served:]
+		case errors.Is(line[failed].Err, ledger.ErrShortForNow) && ctx.Err() == nil:
+			// Units may be on their way in another group, or in the other queue.
+			line = line[failed:]
+			sleep(ctx, line[0].tooYoungFor())
+			line[0].waited = true
+		default:
+			for _, later := range line[failed+1:] {
+				later.Err = errors.New("it waits for an earlier message of its group")
+			}
+			return
+		}
+	}
+}
+
+// applyFirst applies a line's first operation or, so that they can share a
+// transaction, the orders that it begins with. It returns how many.
+func applyFirst(ctx context.Context, a *app.App, store *inventory.Store, line []*operation) int {
 	var orders []ledger.Op
-	for _, op := range group {
-		if op.Err != nil || op.Op.Kind != ledger.Place {
+	for _, op := range line[:min(len(line), ordersAtOnce)] {
+		op.Op.Tentative = !op.waited && op.tooYoungFor() > 0
+		if op.Op.Kind != ledger.Place {
 			break
 		}
 		orders = append(orders, op.Op)
 	}
-	store, err := a.Inventory()
-	if len(orders) == 0 || err != nil {
-		group[0].apply(ctx, a)
-		group[0].stepAside()
+	if len(orders) == 0 {
+		line[0].apply(ctx, a)
+		if line[0].waitsForItsOrder() {
+			line[0].moveToLedgerQueue(ctx, a)
+		}
 		return 1
 	}
 	ctx, cancel := context.WithTimeout(ctx, operationTime)
 	defer cancel()
 	for i, result := range store.PlaceInOrder(ctx, orders) {
-		group[i].Err, group[i].refused = result.Err, result.Order.Refused()
+		line[i].Err, line[i].refused = result.Err, result.Order.Refused()
 	}
 	return len(orders)
 }
 
-// stepAside gives up on a confirm whose order does not come. The producer puts
-// confirms in groups of their own, where they can wait as long as any message.
-func (op *operation) stepAside() {
-	ownGroup := strings.HasPrefix(op.record.Attributes.MessageGroupID, "order:")
-	if errors.Is(op.Err, ledger.ErrNotFound) && !ownGroup && op.record.receives() >= strayReceives {
-		op.Err = fmt.Errorf("%w: %w, and its group cannot wait longer; redrive this once the order is placed", ledger.ErrInvalid, op.Err)
+// moveToLedgerQueue lets an operation wait for its order where it holds up nobody.
+func (op *operation) moveToLedgerQueue(ctx context.Context, a *app.App) {
+	url, err := a.Settings.Require(app.LedgerQueueURL)
+	if err == nil {
+		err = a.Sender().Send(ctx, url, []producer.Message{{Body: string(op.Text)}})[0]
 	}
+	if err != nil {
+		op.Err = fmt.Errorf("%w, and it cannot be moved to the ledger queue: %w", op.Err, err)
+		return
+	}
+	op.Err, op.moved = nil, true
 }

@@ -39,18 +39,20 @@ func New(a *app.App, name string, out io.Writer) (lambda.Handler, error) {
 		work, err := ingest(a, log)
 		return rawHandler((&consumer{app: a, queue: queues.Telemetry, meter: m, work: work}).handle), err
 	case "ledger":
-		_, err := a.Inventory()
-		return rawHandler((&consumer{app: a, queue: queues.Ledger, meter: m, work: applyLedger(a)}).handle), err
+		store, err := a.Inventory()
+		return rawHandler((&consumer{app: a, queue: queues.Ledger, meter: m, work: applyLedger(a, store, log)}).handle), err
 	case "fold":
 		return fold(a, m)
 	case "sweep":
 		return sweep(a, m)
+	case "events":
+		return orderEvents(a, m)
 	case "telemetry-api":
 		return functionURL(httpapi.Telemetry(a, log))
 	case "ledger-api":
 		return functionURL(httpapi.Ledger(a, log))
 	}
-	return nil, fmt.Errorf("%s is %q: it must be ingest, ledger, sweep, fold, telemetry-api or ledger-api", app.Role.Variable(), role)
+	return nil, fmt.Errorf("%s is %q: it must be ingest, ledger, sweep, fold, events, telemetry-api or ledger-api", app.Role.Variable(), role)
 }
 
 func functionURL(api http.Handler, err error) (lambda.Handler, error) {

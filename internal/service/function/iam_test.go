@@ -97,6 +97,7 @@ func ledgerWork(round int) []string {
 		order(id("a"), sku, 15), order(id("a"), sku, 15), order(id("a"), sku, 1), order(id("out"), sku, 99), order(id("typo"), "none", 1),
 		hold(id("b"), sku, 600), ending("confirm", id("b")), hold(id("c"), sku, 600), ending("release", id("c")),
 		ending("release", id("unseen")), ending("confirm", id("out")), ending("confirm", id("never")), hold(id("overdue"), sku, 1),
+		fmt.Sprintf(`{"op":"extend","id":"x","order":%q,"holdSeconds":1}`, id("overdue")), fmt.Sprintf(`{"op":"return","id":"r","order":%q}`, id("a")),
 		fmt.Sprintf(`{"op":"add","id":%q,"counter":"c","delta":1}`, id("add")),
 		fmt.Sprintf(`{"op":"add","id":%q,"counter":"big","delta":%d}`, id("add"), ledger.MaxCounter),
 	}
@@ -107,16 +108,21 @@ var exercises = map[string]func(rec *recorder, round int){
 		rec.send(stack.TelemetryQueue, "junk", body("d", 0, 1), body("stuck", 0, 1))
 		rec.invoke(stack.TelemetryQueue, rec.take(stack.TelemetryQueue), rec.option())
 	},
+	stack.FoldFunction: func(rec *recorder, _ int) { rec.call(stack.FoldFunction, struct{}{}) },
 	stack.LedgerFunction: func(rec *recorder, round int) {
 		rec.send(stack.LedgerQueue, ledgerWork(round)...)
 		rec.invoke(stack.LedgerQueue, rec.take(stack.LedgerQueue), rec.option())
 		rec.sendFair(fmt.Sprint(round), ledgerWork(-1-round)...)
-		rec.invoke(stack.FairQueue, rec.take(stack.FairQueue), rec.option())
+		rec.sendFair(fmt.Sprint("stray", round), ending("confirm", "nobody"))
+		rec.sendFair(fmt.Sprint("stuck", round), restock("stuck", round))
+		for range 3 {
+			rec.invoke(stack.FairQueue, rec.take(stack.FairQueue), rec.option())
+		}
 	},
 	stack.SweepFunction: func(rec *recorder, round int) {
 		rec.send(stack.LedgerQueue, ledgerWork(round)...)
 		rec.invoke(stack.LedgerQueue, rec.take(stack.LedgerQueue))
-		time.Sleep(time.Minute)
+		time.Sleep(2 * time.Hour)
 		rec.call(stack.SweepFunction, struct{}{})
 	},
 	stack.TelemetryAPIFunction: func(rec *recorder, _ int) {

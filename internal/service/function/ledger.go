@@ -3,37 +3,47 @@ package function
 import (
 	"context"
 	"errors"
+	"fmt"
+	"log/slog"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/hotshard/hotshard/internal/service/app"
+	"github.com/hotshard/hotshard/inventory"
 	"github.com/hotshard/hotshard/ledger"
 )
 
-// operationTime is how long one operation may take before it is left for another
-// delivery, so that a throttled product does not hold up the queue.
-const operationTime = 8 * time.Second
+const (
+	// operationTime is how long one operation may take before it is left for another
+	// delivery, so that a throttled product does not hold up the queue.
+	operationTime = 8 * time.Second
+	// youngestRefused is how old an operation must be before it is refused for lack
+	// of units or of a product, so that what was sent just before it can land.
+	youngestRefused = 3 * time.Second
+	// notesAtOnce bounds the rejections that are being stored.
+	notesAtOnce = 64
+)
 
 // An operation is one entry of a record, and what became of it.
 type operation struct {
 	ledger.Entry
 	record  *record
 	refused bool
+	// waited is set once its line has waited for it to be old enough to refuse.
+	waited bool
+	// moved is set if it has left the fair queue for the other.
+	moved bool
 }
 
 // applyLedger returns the work of the two ledger queues.
-func applyLedger(a *app.App) func(context.Context, []record) []metric {
-	return func(ctx context.Context, records []record) []metric {
-		var operations []*operation
-		for i := range records {
-			r := &records[i]
-			sent := r.origin().Sent
-			for _, entry := range ledger.Parse([]byte(r.Body)) {
-				entry.Op.Sent = sent
-				operations = append(operations, &operation{Entry: entry, record: r})
-			}
-		}
+func applyLedger(a *app.App, store *inventory.Store, log *slog.Logger) func(context.Context, []record) []metric {
+	return func(whole context.Context, records []record) []metric {
+		ctx, cancel := before(whole, reportTime)
+		defer cancel()
+		operations := operationsOf(records)
 		if len(records) > 0 && records[0].fifo() {
-			applyInOrder(ctx, a, operations)
+			applyInOrder(ctx, a, store, operations)
 		} else {
 			applyTogether(ctx, a, operations)
 		}
@@ -43,26 +53,91 @@ func applyLedger(a *app.App) func(context.Context, []record) []metric {
 			switch verdict := ledger.Classify(op.Err); {
 			case verdict == ledger.Retry:
 				op.record.failure = op.Err
-			case verdict == ledger.Done && !op.refused:
-				applied++
-			case verdict == ledger.Done, errors.Is(op.Err, ledger.ErrAlreadySold):
-				refused++ // an outcome, which leaves nothing to mend
-			default:
+			case verdict != ledger.Done:
 				op.record.reject(op.record.origin().Message(string(op.Text)), op.Err)
+			case op.refused:
+				refused++ // an outcome, which leaves nothing to mend
+			case !op.moved:
+				applied++
 			}
+		}
+		noteRejections(ctx, store, operations)
+
+		ctx, cancel = context.WithTimeout(whole, reportTime)
+		defer cancel()
+		if err := reportProgress(ctx, store, operations); err != nil {
+			log.WarnContext(ctx, "the watermark was not moved, so overdue holds may wait longer", "cause", err)
 		}
 		return []metric{count("Applied", applied), count("Refused", refused)}
 	}
 }
 
-func (op *operation) apply(ctx context.Context, a *app.App) {
-	if op.Err == nil {
-		ctx, cancel := context.WithTimeout(ctx, operationTime)
-		defer cancel()
-		var outcome app.Outcome
-		outcome, op.Err = a.Apply(ctx, op.Op)
-		op.refused = outcome.Refused
+func operationsOf(records []record) (operations []*operation) {
+	for i := range records {
+		r := &records[i]
+		sent := r.origin().Sent
+		for _, entry := range ledger.Parse([]byte(r.Body)) {
+			entry.Op.Sent, entry.Op.Redelivered = sent, r.receives() > 1
+			operations = append(operations, &operation{Entry: entry, record: r})
+		}
+	}
+	return operations
+}
+
+// noteRejections lets whoever waits for an order learn that it is being set aside.
+func noteRejections(ctx context.Context, store *inventory.Store, operations []*operation) {
+	errs := make([]error, len(operations))
+	var notes errgroup.Group
+	notes.SetLimit(notesAtOnce)
+	for i, op := range operations {
+		if op.isRejectedOrder() {
+			notes.Go(func() error {
+				errs[i] = store.Reject(ctx, op.Op.ID, op.Err.Error())
+				return nil
+			})
+		}
+	}
+	_ = notes.Wait() // each has an error of its own
+	for i, err := range errs {
+		if err != nil {
+			operations[i].record.failure = fmt.Errorf("cannot store why an order is rejected (%w): %w", operations[i].Err, err)
+		}
 	}
 }
 
+func (op *operation) isRejectedOrder() bool {
+	comesAgain := op.record.failure != nil && op.record.receives() < LastReceive
+	return op.Op.Kind == ledger.Place && op.Err != nil && !comesAgain && ledger.CheckName("id", op.Op.ID) == nil
+}
+
+func (op *operation) apply(ctx context.Context, a *app.App) {
+	ctx, cancel := context.WithTimeout(ctx, operationTime)
+	defer cancel()
+	var outcome app.Outcome
+	outcome, op.Err = a.Apply(ctx, op.Op)
+	op.refused = outcome.Refused
+}
+
 func (op *operation) mustRetry() bool { return ledger.Classify(op.Err) == ledger.Retry }
+
+// waitsForItsOrder reports whether op has come before its order, or before that order's confirm.
+func (op *operation) waitsForItsOrder() bool {
+	return errors.Is(op.Err, ledger.ErrNotFound) || errors.Is(op.Err, ledger.ErrUndecided)
+}
+
+func (op *operation) bringsUnits() bool {
+	kind := op.Op.Kind
+	return kind == ledger.Release || kind == ledger.Return || kind == ledger.Restock && op.Op.Quantity >= 0
+}
+
+// tooYoungFor returns how much longer op must not be refused.
+func (op *operation) tooYoungFor() time.Duration {
+	return min(youngestRefused-time.Since(op.Op.Sent), youngestRefused) // also if its clock is ahead
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}

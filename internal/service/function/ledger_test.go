@@ -3,11 +3,13 @@ package function_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/hotshard/hotshard/ledger"
 	"github.com/hotshard/hotshard/producer"
+	"github.com/hotshard/hotshard/sandbox/model"
 	"github.com/hotshard/hotshard/sandbox/stack"
 )
 
@@ -28,7 +30,7 @@ func ending(op, id string) string { return fmt.Sprintf(`{"op":%q,"id":%q}`, op, 
 func (r rig) wantOrders(states map[string]ledger.State) {
 	r.t.Helper()
 	for id, want := range states {
-		if got, err := r.client.Order(r.t.Context(), id); got.State != want {
+		if got, err := r.client.AwaitOrder(r.t.Context(), id, 0); got.State != want {
 			r.t.Errorf("order %s is %q, want %q: %v", id, got.State, want, err)
 		}
 	}
@@ -72,25 +74,28 @@ func TestWhatCanNeverSucceedIsADeadLetterAndSoldOutIsNot(t *testing.T) {
 		r.send(stack.LedgerQueue, restock("kettle", 3), order("sold", "kettle", 1), order("out", "kettle", 9))
 		r.drain(stack.LedgerQueue, time.Minute)
 		bad := map[string]string{
-			`{"op":"add","counter":"c","delta":1}`:                      "id",
-			`{"op":"restock","id":"x","sku":"kettle","quantity":1.5}`:   "whole number",
-			`{"op":"restock","id":"less","sku":"kettle","quantity":-9}`: "insufficient",
-			order("zero", "kettle", 0):                                  "quantity",
-			order("typo", "ketle", 1):                                   "unknown product",
-			order("sold", "kettle", 2):                                  "id reused",
-			ending("confirm", "out"):                                    "not held",
+			`{"op":"add","counter":"c","delta":1}`:                                            "id",
+			`{"op":"restock","id":"x","sku":"kettle","quantity":1.5}`:                         "whole number",
+			`{"op":"restock","id":"less","sku":"kettle","quantity":-9}`:                       "insufficient",
+			order("zero", "kettle", 0):                                                        "quantity",
+			order("typo", "ketle", 1):                                                         "unknown product",
+			order("sold", "kettle", 2):                                                        "id reused",
+			ending("confirm", "out"):                                                          "not held",
+			ending("release", "sold"):                                                         `send a "return"`,
+			`{"op":"extend","id":"x","order":"sold","holdSeconds":9}`:                         "no hold to extend",
+			`{"op":"return","id":"r","order":"sold","items":[{"sku":"kettle","quantity":2}]}`: "left to return, not 2",
 		}
 		for message := range bad {
-			r.send(stack.LedgerQueue, message+"\n"+ending("release", "sold"))
+			r.send(stack.LedgerQueue, message+"\n"+ending("release", "out"))
 		}
 		r.drain(stack.LedgerQueue, time.Minute)
 		r.wantLetters(stack.LedgerDlq, bad)
-		r.wantOrders(map[string]ledger.State{"sold": ledger.Sold, "out": ledger.SoldOut, "typo": "", "zero": ""})
+		r.wantOrders(map[string]ledger.State{"sold": ledger.Sold, "out": ledger.SoldOut, "typo": ledger.Rejected, "zero": ledger.Rejected})
 		r.wantKettles(2)
 	})
 }
 
-func TestAConfirmWaitsForItsOrderAndCountsFromWhenItWasSent(t *testing.T) {
+func TestAConfirmWaitsForItsOrder(t *testing.T) {
 	withStack(t, nil, func(t *testing.T, r rig) {
 		r.send(stack.LedgerQueue, restock("kettle", 3), hold("slow", "kettle", 10), ending("confirm", "early"))
 		deliveries := r.take(stack.LedgerQueue)
@@ -111,7 +116,7 @@ func TestHoldsOnAnIdleProductReturn(t *testing.T) {
 		r.send(stack.LedgerQueue, restock("kettle", 2), hold("a", "kettle", 90), hold("b", "kettle", 90))
 		time.Sleep(80 * time.Second)
 		r.wantKettles(0)
-		time.Sleep(2 * time.Minute)
+		time.Sleep(3 * time.Minute)
 		r.wantKettles(2)
 	})
 }
@@ -149,11 +154,12 @@ func TestFairDeduplicationSwallowsNeitherAConfirmNorARedrive(t *testing.T) {
 		must(0, p.Close(t.Context()))
 		time.Sleep(10 * time.Second) // the order is a dead letter: nobody has stocked kettles
 
-		r.sendFair("kettle", restock("kettle", 1))
+		r.sendFair(producer.DefaultLine, restock("kettle", 1))
 		if n := r.redrive(stack.LedgerDlq); n != 1 {
 			t.Errorf("redrove %d", n)
 		}
 		r.drain(stack.FairQueue, time.Minute)
+		r.drain(stack.LedgerQueue, time.Minute) // where the confirm has been waiting
 		r.wantOrders(map[string]ledger.State{"a": ledger.Sold})
 	})
 }
@@ -173,28 +179,111 @@ func TestAStuckOperationFailsOnlyItselfWithinSeconds(t *testing.T) {
 	}
 }
 
-func TestTheSweepLetsAConfirmSentInTimePassItsQueue(t *testing.T) {
-	withStack(t, nil, func(t *testing.T, r rig) {
-		r.send(stack.LedgerQueue, restock("kettle", 1), hold("paid", "kettle", 55))
-		r.invoke(stack.LedgerQueue, r.take(stack.LedgerQueue))
-		r.send(stack.LedgerQueue, ending("confirm", "paid"))
-		delayed := r.take(stack.LedgerQueue)
+func TestConfirmsWithNoOrderWaitElsewhereAndTheLineMovesOn(t *testing.T) {
+	withModel(t, model.Published(), nil, func(t *testing.T, r rig) {
+		r.sendFair("orders", restock("kettle", 1001))
+		for i := range 1000 {
+			r.sendFair("orders", order(fmt.Sprint(i), "kettle", 1))
+			if i%50 == 0 {
+				r.sendFair("orders", ending("confirm", fmt.Sprint("late ", i)))
+			}
+		}
 		r.run()
-		time.Sleep(75 * time.Second) // past the deadline, and a sweep
-		r.invoke(stack.LedgerQueue, delayed)
-		r.wantOrders(map[string]ledger.State{"paid": ledger.Sold})
+		r.drain(stack.FairQueue, 15*time.Second)
+		t.Logf("1,000 orders in %v", time.Since(began))
+		r.wantKettles(1)
+		r.sendFair("orders", hold("late 0", "kettle", 1))
+		time.Sleep(5 * time.Minute)
+		r.wantOrders(map[string]ledger.State{"late 0": ledger.Sold})
+		r.wantLetters(stack.LedgerDlq, nil)
 	})
 }
 
-func TestAConfirmWithNoOrderDoesNotStopAProductsLine(t *testing.T) {
+func TestWhatGivesUnitsBackRunsFirst(t *testing.T) {
 	withStack(t, nil, func(t *testing.T, r rig) {
-		r.run()
-		r.sendFair("kettle", restock("kettle", 100), ending("confirm", "nobody"))
-		for i := range 12 {
-			r.sendFair("kettle", order(fmt.Sprint("o", i), "kettle", 1))
+		r.send(stack.LedgerQueue, restock("kettle", 20))
+		var bodies []string
+		want := map[string]ledger.State{}
+		for n := range 20 {
+			first, next := fmt.Sprint("first ", n), fmt.Sprint("next ", n)
+			placed, giveBack := hold(first, "kettle", 600), ending("release", first)
+			if n%2 == 0 {
+				placed, giveBack = order(first, "kettle", 1), fmt.Sprintf(`{"op":"return","id":"r","order":%q}`, first)
+			}
+			r.send(stack.LedgerQueue, placed)
+			bodies = append(bodies, giveBack+"\n"+order(next, "kettle", 1))
+			want[next] = ledger.Sold
 		}
-		r.drain(stack.FairQueue, time.Minute)
-		r.wantKettles(88)
-		r.wantLetters(stack.LedgerDlq, map[string]string{ending("confirm", "nobody"): "not found"})
+		r.invoke(stack.LedgerQueue, r.take(stack.LedgerQueue))
+		r.send(stack.LedgerQueue, bodies...)
+		time.Sleep(time.Minute)
+		start := time.Now()
+		if failed := r.invoke(stack.LedgerQueue, r.take(stack.LedgerQueue)); failed != nil || time.Since(start) > time.Second {
+			t.Errorf("%d failed after %v", len(failed), time.Since(start))
+		}
+		r.wantOrders(want)
+	})
+}
+
+func TestAnOrderIsNotRefusedBeforeTheRestockThatWasSentFirst(t *testing.T) {
+	for _, queueID := range []string{stack.LedgerQueue, stack.FairQueue} {
+		for backlog, restockIsLate := range map[time.Duration]time.Duration{0: 2500 * time.Millisecond, time.Hour: time.Second} {
+			if queueID == stack.FairQueue && backlog > 0 {
+				continue // there a restock belongs in the line of its orders
+			}
+			withStack(t, nil, func(t *testing.T, r rig) {
+				r.send(stack.LedgerQueue, restock("kettle", 0))
+				r.invoke(stack.LedgerQueue, r.take(stack.LedgerQueue))
+				r.send(stack.LedgerQueue, `{"op":"restock","id":"more","sku":"kettle","quantity":1}`, restock("new", 1))
+				restocks := r.take(stack.LedgerQueue)
+				time.Sleep(time.Millisecond)
+				orders := []string{order("a", "kettle", 1), order("b", "new", 1), order("c", "kettle", 2), order("d", "typo", 1)}
+				if queueID == stack.FairQueue {
+					r.sendFair("orders", orders...)
+				} else {
+					r.send(queueID, orders...)
+				}
+				batch := r.take(queueID)
+				time.Sleep(backlog)
+				time.AfterFunc(restockIsLate, func() { r.invoke(stack.LedgerQueue, restocks) })
+				if failed := r.invoke(queueID, batch); failed != nil {
+					t.Errorf("failed: %q", failed)
+				}
+				r.wantOrders(map[string]ledger.State{"a": ledger.Sold, "b": ledger.Sold, "c": ledger.SoldOut, "d": ledger.Rejected})
+			})
+		}
+	}
+}
+
+func TestACatalogueLoadsAtTheTablesRateAndARedeliveryCostsReads(t *testing.T) {
+	const messages, each, unitsEach, unitsASecond = 50, 100, 6, 4000
+	withModel(t, model.Published(), nil, func(t *testing.T, r rig) {
+		for m := range messages {
+			var body strings.Builder
+			for n := range each {
+				fmt.Fprintf(&body, `{"op":"restock","id":"po-%d","sku":"%d","quantity":150}`+"\n", m, m*each+n)
+			}
+			r.send(stack.LedgerQueue, body.String())
+		}
+		r.run()
+		r.drain(stack.LedgerQueue, 2*messages*each*unitsEach*time.Second/unitsASecond)
+		t.Logf("%v, %v write units", time.Since(began), r.DynamoDB.Usage(r.LedgerTable).WriteUnits)
+		if skus := must(must(r.client.Inventory()).SKUs(t.Context())); len(skus) != messages*each {
+			t.Errorf("%d products", len(skus))
+		}
+	})
+	withStack(t, nil, func(t *testing.T, r rig) {
+		r.send(stack.LedgerQueue, strings.Join([]string{
+			restock("kettle", 9), order("a", "kettle", 1), hold("b", "kettle", 60), ending("confirm", "b"), order("c", "kettle", 99),
+			`{"op":"add","id":"1","counter":"c","delta":1}`, `{"op":"return","id":"r","order":"a"}`,
+		}, "\n"))
+		deliveries := r.take(stack.LedgerQueue)
+		r.invoke(stack.LedgerQueue, deliveries)
+		before := r.DynamoDB.Usage(r.LedgerTable).WriteUnits
+		deliveries[0].ReceiveCount++
+		failed := r.invoke(stack.LedgerQueue, deliveries)
+		if units := r.DynamoDB.Usage(r.LedgerTable).WriteUnits - before; failed != nil || units > 1 { // the watermark
+			t.Errorf("%v write units; failed: %q", units, failed)
+		}
 	})
 }

@@ -52,9 +52,15 @@ func (b *logBuffer) Write(p []byte) (int, error) {
 
 func withStack(t *testing.T, parameters map[string]string, test func(*testing.T, rig)) {
 	t.Helper()
+	quick := model.Config{Seed: 1, DynamoDB: dynamo.Config{Latency: 5 * time.Millisecond, TransactionTime: 10 * time.Millisecond}}
+	withModel(t, quick, parameters, test)
+}
+
+func withModel(t *testing.T, cfg model.Config, parameters map[string]string, test func(*testing.T, rig)) {
+	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(began))
-		env := sandboxtest.NewWith(t, model.Config{Seed: 1, DynamoDB: dynamo.Config{Latency: 5 * time.Millisecond, TransactionTime: 10 * time.Millisecond}}, parameters)
+		env := sandboxtest.NewWith(t, cfg, parameters)
 		test(t, rig{env, t, must(app.New(env.AWS, app.Outputs(env.Stack.Outputs), writer.Config{})), &logBuffer{}})
 	})
 }

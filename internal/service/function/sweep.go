@@ -10,11 +10,11 @@ import (
 
 // sweep returns overdue holds to stock, whatever its payload.
 func sweep(a *app.App, m *meter) (rawHandler, error) {
-	store, err := a.Inventory()
+	_, err := a.Inventory()
 	return func(ctx context.Context, _ []byte) ([]byte, error) {
 		ctx, cancel := before(ctx, Margin)
 		defer cancel()
-		swept, err := store.Sweep(ctx)
+		swept, err := a.Sweep(ctx)
 		m.emit(ctx, "sweep", count("ExpiredHolds", swept.Expired), count("OverdueHolds", swept.Overdue))
 		if err != nil {
 			return nil, err

@@ -3,105 +3,163 @@ package function
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/hotshard/hotshard/internal/service/app"
 	"github.com/hotshard/hotshard/ledger"
 )
 
-// maxWaiting bounds the operations that wait for the stores at once. It is
-// well over what fills their transactions.
-const maxWaiting = 4000
+const (
+	// maxWaiting bounds the operations that wait for the stores at once. It is
+	// well over what fills their transactions.
+	maxWaiting = 4000
+	// otherBatchTime is how long a batch gives the one beside it before it refuses
+	// anything. Behind a backlog every order is old, yet the restock that was sent
+	// before it may be in a batch whose window of a second is still open.
+	otherBatchTime = 1500 * time.Millisecond
+)
 
-// applyTogether runs operations at once, so that they share transactions. A
-// standard queue has no order, so it takes the one in which most can succeed:
-// a product's restocks before its orders, and an order before its confirm.
+// A chain is operations that run one after another: those about one order, or
+// any other operation alone.
+type chain []*operation
+
+// applyTogether runs a batch's operations at once, so that they share
+// transactions. A standard queue has no order, so it refuses nothing until all
+// that could bring units has had its turn, in this batch and in others.
 func applyTogether(ctx context.Context, a *app.App, operations []*operation) {
-	operations = slices.Clone(operations)
-	slices.SortStableFunc(operations, func(a, b *operation) int { return step(a.Op) - step(b.Op) })
-	restocks, orders := map[string]*stage{}, map[string]*stage{}
-	waiting := make(chan struct{}, maxWaiting)
-	var all sync.WaitGroup
-	defer all.Wait()
+	otherBatchDone := time.Now().Add(otherBatchTime)
+	short := runChains(ctx, a, chainsOf(operations))
+	if slices.ContainsFunc(operations, (*operation).bringsUnits) {
+		short = runChains(ctx, a, short)
+	}
+	if len(short) == 0 {
+		return
+	}
+
+	missing := missingSupply(operations)
+	wait := time.Until(otherBatchDone)
+	for _, c := range short {
+		for _, op := range c {
+			op.Op.Tentative = missing.concerns(op.Op)
+			wait = max(wait, op.tooYoungFor())
+		}
+	}
+	sleep(ctx, wait)
+	runChains(ctx, a, short)
+}
+
+// chainsOf keeps the order of messages, so that an invocation which runs out of
+// time has finished some messages, and not a part of each.
+func chainsOf(operations []*operation) (chains []chain) {
+	byOrder := map[string]int{}
 	for _, op := range operations {
 		if op.Err != nil {
 			continue
 		}
-		var after []*stage
-		own := &stage{}
-		switch step(op.Op) {
-		case restocking:
-			own = stageOf(restocks, op.Op.SKU)
-		case taking:
-			after = append(after, restocks[op.Op.SKU])
-			for _, item := range op.Op.Items {
-				after = append(after, restocks[item.SKU])
-			}
-			if op.Op.Kind == ledger.Place {
-				own = stageOf(orders, op.Op.ID)
-			}
-		case closing:
-			after = append(after, orders[op.Op.ID])
+		op.Op.Tentative = true
+		id := op.Op.OrderID()
+		if i, seen := byOrder[id]; seen {
+			chains[i] = append(chains[i], op)
+			continue
 		}
-		own.running.Add(1)
-		waiting <- struct{}{}
-		all.Go(func() {
-			defer func() { <-waiting }()
-			for _, earlier := range after {
-				op.Err = cmp.Or(op.Err, earlier.wait())
-			}
-			op.apply(ctx, a)
-			own.finish(op)
+		if id != "" {
+			byOrder[id] = len(chains)
+		}
+		chains = append(chains, chain{op})
+	}
+	for _, c := range chains {
+		slices.SortStableFunc(c, func(a, b *operation) int {
+			return cmp.Or(lifeStage[a.Op.Kind]-lifeStage[b.Op.Kind], a.Op.Sent.Compare(b.Op.Sent))
 		})
 	}
+	return chains
 }
 
-// The steps of a batch.
-const (
-	restocking = iota
-	taking
-	closing
-)
+// lifeStage sorts the operations on one order so that the most can succeed.
+var lifeStage = map[ledger.Kind]int{
+	ledger.Place: 0, ledger.Extend: 1, ledger.Confirm: 2, ledger.Release: 2, ledger.Return: 3,
+}
 
-func step(op ledger.Op) int {
-	switch {
-	case op.Kind == ledger.Restock && op.Quantity > 0:
-		return restocking
-	case op.Kind == ledger.Confirm || op.Kind == ledger.Release:
-		return closing
+// runChains returns what is left of the chains that were short of units.
+func runChains(ctx context.Context, a *app.App, chains []chain) (short []chain) {
+	left := make([]chain, len(chains))
+	runSome := func(restocks bool, limit int) {
+		var running errgroup.Group
+		running.SetLimit(limit)
+		for i, c := range chains {
+			if (c[0].Op.Kind == ledger.Restock) == restocks {
+				running.Go(func() error {
+					left[i] = c.run(ctx, a)
+					return nil
+				})
+			}
+		}
+		_ = running.Wait() // errors stay with their operations
 	}
-	return taking
+	var both sync.WaitGroup
+	both.Go(func() { runSome(true, app.RestocksAtOnce) })
+	runSome(false, maxWaiting)
+	both.Wait()
+	return slices.DeleteFunc(left, func(c chain) bool { return len(c) == 0 })
 }
 
-// A stage is the operations on one product or order that others wait for.
-type stage struct {
-	running sync.WaitGroup
-	once    sync.Once
-	failure error
-}
-
-func stageOf(stages map[string]*stage, name string) *stage {
-	if stages[name] == nil {
-		stages[name] = &stage{}
+// run applies c's operations until one must be retried. If that one is short of
+// units, it returns the chain from there on.
+func (c chain) run(ctx context.Context, a *app.App) (short chain) {
+	for i, op := range c {
+		if i > 0 && string(op.Text) == string(c[i-1].Text) { // a repeat needs no round trip of its own
+			op.Err, op.refused = c[i-1].Err, c[i-1].refused
+			continue
+		}
+		op.apply(ctx, a)
+		if !op.mustRetry() || op.waitsForItsOrder() {
+			continue
+		}
+		for _, later := range c[i+1:] {
+			later.Err = fmt.Errorf("it waits for %s %q: %w", op.Op.Kind, op.Op.ID, op.Err)
+		}
+		if errors.Is(op.Err, ledger.ErrShortForNow) {
+			return c[i:]
+		}
+		break
 	}
-	return stages[name]
+	return nil
 }
 
-func (s *stage) finish(op *operation) {
-	if op.mustRetry() {
-		s.once.Do(func() { s.failure = fmt.Errorf("it waits for %s %q: %w", op.Op.Kind, op.Op.ID, op.Err) })
-	}
-	s.running.Done()
+// A supply is units that a batch's operations were to bring.
+type supply struct {
+	skus map[string]bool
+	// anyProduct stands for a release or a return, which need not name its products.
+	anyProduct bool
 }
 
-// wait fails if one of the stage's operations must be retried. Without it, what
-// comes after could be refused for good. A nil stage has none.
-func (s *stage) wait() error {
-	if s == nil {
-		return nil
+// missingSupply returns what has failed to come, and will be tried again.
+func missingSupply(operations []*operation) supply {
+	s := supply{skus: map[string]bool{}}
+	for _, op := range operations {
+		switch {
+		case !op.bringsUnits() || !op.mustRetry():
+		case op.waitsForItsOrder() || errors.Is(op.Err, ledger.ErrShortForNow): // its order has taken nothing
+		case op.Op.Kind == ledger.Restock:
+			s.skus[op.Op.SKU] = true
+		default:
+			s.anyProduct = true
+		}
 	}
-	s.running.Wait()
-	return s.failure
+	return s
+}
+
+// concerns reports whether s may be what op lacks.
+func (s supply) concerns(op ledger.Op) bool {
+	if op.Kind == ledger.Confirm { // which names no product
+		return s.anyProduct || len(s.skus) > 0
+	}
+	return s.anyProduct || s.skus[op.SKU] ||
+		slices.ContainsFunc(op.Items, func(item ledger.Item) bool { return s.skus[item.SKU] })
 }

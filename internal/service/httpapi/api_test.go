@@ -199,7 +199,8 @@ func TestCountersStockAndOrders(t *testing.T) {
 		c.want("POST /v1/orders/b/confirm", "", 200, `"state":"sold"`)
 		c.want("PUT /v1/orders/d", held, 200, `"state":"held"`)
 		time.Sleep(time.Minute)
-		c.want("POST /v1/orders/d/confirm", "", 409, `"state":"expired"`)
+		c.want("POST /v1/orders/d/release", "", 200, `"state":"released"`)
+		c.want("POST /v1/orders/d/confirm", "", 409, `"state":"released"`)
 		c.want("POST /v1/orders/e/release", "", 200, `"state":"released"`)
 		c.want("PUT /v1/orders/e", two, 409, `"state":"released"`)
 		c.want("GET /v1/stock/kettle", "", 200, `"available":1`)
@@ -208,6 +209,44 @@ func TestCountersStockAndOrders(t *testing.T) {
 		c.want("PUT /v1/orders/f", `{"items":[{"sku":"mug","quantity":1}]}`, 404, "unknown product")
 		c.want("GET /v1/orders/f", "", 404, "not found")
 		c.want("POST /v1/orders/f/confirm", "", 404, "not found")
+	})
+}
+
+func TestAnOrdersWholeLife(t *testing.T) {
+	withClient(t, func(t *testing.T, c client) {
+		const three = `{"items":[{"sku":"kettle","quantity":3}],"holdSeconds":60,"meta":{"customer":"c-9"}}`
+		c.want("POST /v1/stock/kettle", `{"id":"po","quantity":4}`, 200, `"added":4`)
+		c.want("POST /v1/stock/mug", `{"id":"po","quantity":0}`, 200, `"added":0`)
+		c.want("POST /v1/orders/a/extensions", `{"id":"x","holdSeconds":900}`, 404, "not found")
+		c.want("PUT /v1/orders/a", three, 200, `"meta":{"customer":"c-9"},"placedAt":"2026-03-04T06:00:00Z"`)
+		c.want("POST /v1/orders/a/extensions", `{"id":"x","holdSeconds":900}`, 200, `"expires":"2026-03-04T06:15:00Z"`)
+		c.want("POST /v1/orders/a/extensions", `{"id":"x","holdSeconds":901}`, 422, "id reused")
+		c.want("POST /v1/orders/a/extensions", `{"holdSeconds":900}`, 400, "id is missing")
+		c.want("POST /v1/orders/a/returns", `{"id":"r"}`, 425, "is held")
+		time.Sleep(time.Hour)
+		c.want("POST /v1/orders/a/confirm", "", 200, `"state":"sold"`)
+		c.want("POST /v1/orders/a/extensions", `{"id":"y","holdSeconds":900}`, 409, "is sold")
+		c.want("POST /v1/orders/a/returns", `{"id":"r","items":[{"sku":"kettle","quantity":2}]}`, 200, `"returned":[{"sku":"kettle","quantity":2}]`)
+		c.want("POST /v1/orders/a/returns", `{"id":"s","items":[{"sku":"kettle","quantity":2}]}`, 409, "left to return, not 2")
+		c.want("POST /v1/orders/a/returns", `{"id":"t","order":"b"}`, 400, "in the body")
+		for _, target := range []string{"/v1/stock?", "/v1/stock?consistent=false&"} {
+			c.want("GET "+target+"sku=mug&sku=none&sku=kettle", "", 200, `"available":3,"buckets":[3]}],"unknown":["none"]}`)
+		}
+		c.want("GET /v1/stock", "", 400, "?sku=")
+		c.want("GET /v1/stock?"+strings.Repeat("sku=a&", maxSKUs), "", 200, "")
+		c.want("GET /v1/stock?"+strings.Repeat("sku=a&", maxSKUs+1), "", 400, "500")
+		c.want("GET /v1/stock?sku=a&consistent=maybe", "", 400, "true or false")
+	})
+}
+
+func TestWaitingForAQueuedOrder(t *testing.T) {
+	withClient(t, func(t *testing.T, c client) {
+		store, _ := c.app.Inventory()
+		time.AfterFunc(26*time.Second, func() { _ = store.Reject(t.Context(), "a", "a typo") })
+		c.want("GET /v1/orders/a?wait=25s", "", 404, "not found")
+		c.want("GET /v1/orders/a?wait=10s", "", 200, `"state":"rejected","items":[],"reason":"a typo"`)
+		c.want("GET /v1/orders/a?wait=26s", "", 400, "at most 25s")
+		c.want("GET /v1/orders/a?wait=10", "", 400, "such as 10s")
 	})
 }
 

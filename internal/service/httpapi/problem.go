@@ -23,6 +23,7 @@ var statuses = []struct {
 	{http.StatusBadRequest, []error{errBadRequest, telemetry.ErrInvalid}},
 	{http.StatusNotFound, []error{telemetry.ErrNotFound, ledger.ErrNotFound, ledger.ErrUnknownProduct}},
 	{http.StatusUnprocessableEntity, []error{ledger.ErrIDReused}},
+	{http.StatusTooEarly, []error{ledger.ErrUndecided}},
 	// Trying again will not help until someone mends the stack.
 	{http.StatusInternalServerError, []error{writer.ErrNoTable, writer.ErrDenied}},
 }

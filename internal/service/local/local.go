@@ -70,22 +70,27 @@ const index = `hotshard serve. AWS clients use this address as their endpoint. T
 
 /v1/devices/{id}/readings, /rollups?step=1m, /latest
 /v1/counters/{name}
-/v1/stock/{sku}
-/v1/orders/{id}, /confirm, /release
+/v1/stock/{sku}, /v1/stock?sku=a&sku=b
+/v1/orders/{id}, /confirm, /release, /extensions, /returns
 `
 
 // Handler serves both HTTP APIs and the AWS endpoints together.
 func Handler(sb *model.Sandbox, d *model.Deployment, log io.Writer) (http.Handler, error) {
-	a, err := app.New(sb.AWSConfig(), app.Outputs(d.Outputs), writer.Config{})
-	if err != nil {
-		return nil, err
-	}
 	logger := slog.New(slog.NewJSONHandler(log, nil))
-	devices, err := httpapi.Telemetry(a, logger)
+	serve := func(id string, api func(*app.App, *slog.Logger) (http.Handler, error)) (http.Handler, error) {
+		return newInstances(func() (http.Handler, error) {
+			a, err := app.New(sb.AWSConfig(), app.Variables(d.Functions[id].Environment), writer.Config{})
+			if err != nil {
+				return nil, err
+			}
+			return api(a, logger)
+		})
+	}
+	devices, err := serve(stack.TelemetryAPIFunction, httpapi.Telemetry)
 	if err != nil {
 		return nil, err
 	}
-	ledger, err := httpapi.Ledger(a, logger)
+	ledger, err := serve(stack.LedgerAPIFunction, httpapi.Ledger)
 	if err != nil {
 		return nil, err
 	}

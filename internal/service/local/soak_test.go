@@ -218,7 +218,7 @@ func (s *soak) checkTelemetry() {
 func (s *soak) checkLedger() {
 	ctx, units := s.t.Context(), map[ledger.State]int64{}
 	for _, id := range s.orders {
-		order, err := s.client.Order(ctx, id)
+		order, err := s.client.AwaitOrder(ctx, id, 0)
 		s.must(err)
 		for _, item := range order.Items {
 			units[order.State] += item.Quantity

@@ -31,6 +31,20 @@ func Measure(ctx context.Context, client *sqs.Client, url string) (Depth, error)
 	return depth, err
 }
 
+// EmptyAt returns a time before which all that was sent has left the queue, going
+// by its counts. That is the zero time unless they are zero.
+func EmptyAt(ctx context.Context, client *sqs.Client, url string) (time.Time, error) {
+	asked := time.Now()
+	depth, exact, err := measure(ctx, client, url)
+	switch {
+	case err != nil || depth.Total > 0:
+		return time.Time{}, err
+	case exact:
+		return asked, nil
+	}
+	return asked.Add(-countLag - countMargin), nil
+}
+
 // measure also reports whether the depth is that of this very moment.
 func measure(ctx context.Context, client *sqs.Client, url string) (_ Depth, exact bool, _ error) {
 	out, err := client.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{
