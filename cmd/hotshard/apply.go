@@ -7,14 +7,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hotshard/hotshard/internal/service/app"
+	"github.com/hotshard/hotshard/inventory"
 	"github.com/hotshard/hotshard/ledger"
 	"github.com/hotshard/hotshard/producer"
 )
 
 // operation completes a command that makes one ledger operation from its arguments.
 func (s *session) operation(cmd *cobra.Command, build func(args []string) (ledger.Op, error)) *cobra.Command {
-	var queue string
+	var queue, line string
 	choice(cmd, false, &queue, "queue", "send it to this queue, and do not wait for the outcome", "ledger", "fair")
+	cmd.Flags().StringVar(&line, "line", "", "with --queue fair, the `name` of the line to join (default one for all orders)")
 	cmd.RunE = s.run(func(ctx context.Context, c call) error {
 		op, err := build(c.args)
 		if err == nil {
@@ -23,8 +25,10 @@ func (s *session) operation(cmd *cobra.Command, build func(args []string) (ledge
 		switch {
 		case err != nil:
 			return err
+		case line != "" && queue != "fair":
+			return wrongCall("--line needs --queue fair")
 		case queue != "":
-			return enqueue(ctx, c, op, queue == "fair")
+			return enqueue(ctx, c, op, queue == "fair", line)
 		}
 		answer, refused, err := c.Answer(ctx, op)
 		if err == nil || refused {
@@ -45,7 +49,7 @@ func refusal(order ledger.Order) error {
 	return definiteNo("order %q is %s; to try again, use a new id", order.ID, order.State)
 }
 
-func enqueue(ctx context.Context, c call, op ledger.Op, fair bool) error {
+func enqueue(ctx context.Context, c call, op ledger.Op, fair bool, line string) error {
 	setting, send := app.LedgerQueueURL, (*producer.Producer).SendOp
 	if fair {
 		setting, send = app.FairQueueURL, (*producer.Producer).SendFair
@@ -53,7 +57,11 @@ func enqueue(ctx context.Context, c call, op ledger.Op, fair bool) error {
 	if _, err := c.Settings.Require(setting); err != nil {
 		return err
 	}
-	p, err := producer.New(c.AWS, producer.Config{LedgerQueueURL: c.Settings(app.LedgerQueueURL), FairQueueURL: c.Settings(app.FairQueueURL)})
+	p, err := producer.New(c.AWS, producer.Config{
+		LedgerQueueURL: c.Settings(app.LedgerQueueURL),
+		FairQueueURL:   c.Settings(app.FairQueueURL),
+		FairLine:       func(ledger.Op) string { return line },
+	})
 	if err != nil {
 		return err
 	}
@@ -75,6 +83,19 @@ func getter[T any](s *session, cmd *cobra.Command, get func(*app.App, context.Co
 		return err
 	})
 	return s.uses(cmd, app.LedgerTable)
+}
+
+// runOnInventory is [session.run] for a command that needs the store of stock and orders.
+func (s *session) runOnInventory(
+	command func(context.Context, call, *inventory.Store) error,
+) func(*cobra.Command, []string) error {
+	return s.run(func(ctx context.Context, c call) error {
+		store, err := c.Inventory()
+		if err != nil {
+			return err
+		}
+		return command(ctx, c, store)
+	})
 }
 
 func idFlag(cmd *cobra.Command, id *string) {

@@ -21,6 +21,7 @@ func counterCommand(s *session) *cobra.Command {
 		return op, err
 	})
 	idFlag(add, &op.ID)
+	s.uses(add, app.CounterReceiptDays)
 	get := getter(s, &cobra.Command{
 		Use:     "get NAME",
 		Short:   "Print a counter's value",

@@ -31,9 +31,8 @@ const (
 // A person at a terminal may be on a slow link, and has no queue to try again.
 var patient = writer.Config{AttemptTimeout: 30 * time.Second, Patience: 30 * time.Second}
 
-// ownDefaults override what a stack says of its functions: this process sees all
-// that it sends, and a person who sweeps means now.
-var ownDefaults = map[app.Setting]string{app.Writers: "1", app.SweepGraceSeconds: "0"}
+// ownDefaults override what a stack says of its functions: this process sees all that it sends.
+var ownDefaults = map[app.Setting]string{app.Writers: "1"}
 
 // Settings that commands take together.
 var (
