@@ -33,7 +33,7 @@ type Options struct {
 // on the set of events. Shed counts the distinct readings dropped, by device.
 func Aggregate(events []event.Event, o Options) (chunks []Chunk, shed map[string]int) {
 	devices, shed := rowsByDevice(events, o)
-	p := newPacker(Long)
+	p := newPacker(Long, true)
 	defer p.release()
 	for _, d := range devices {
 		p.pack(d.rows)

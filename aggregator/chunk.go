@@ -68,6 +68,7 @@ type Chunk struct {
 	Data     []byte
 	Deflated bool
 	// Summary is {"name":[min,max,last],...} for the numbers of several readings.
+	// A fold makes none.
 	Summary string
 	// Slot is the slot with which readings were shed, or 0.
 	Slot time.Duration

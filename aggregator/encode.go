@@ -11,7 +11,8 @@ import (
 // Columns under minDeflate bytes gain too little to pay for a Huffman table.
 const minDeflate = 256
 
-// encodeChunk returns the chunk of some of one device's readings.
+// encodeChunk returns the chunk of some of one device's readings, with no
+// summary. It leaves their columns in e.columns.
 func (e *encoder) encodeChunk(rows []row) Chunk {
 	first, last := rows[0], rows[len(rows)-1]
 	c := Chunk{
@@ -34,10 +35,6 @@ func (e *encoder) encodeChunk(rows []row) Chunk {
 		}
 	}
 	c.Data = bytes.Clone(data)
-	if len(rows) > 1 {
-		e.text = appendSummary(e.text[:0], e.columns)
-		c.Summary = string(e.text)
-	}
 	return c
 }
 

@@ -76,7 +76,7 @@ func (f Fold) Merge(pages, roster []Page) (out Folded) {
 	}
 	settle := f.Finish || f.Node.Depth() == LeafDepth || waiting <= fewDevices
 
-	p := newPacker(Day)
+	p := newPacker(Day, false)
 	defer p.release()
 	for i := range devices {
 		d := &devices[i]

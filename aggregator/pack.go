@@ -19,12 +19,15 @@ const (
 type packer struct {
 	*encoder
 	longest Kind
-	chunks  []Chunk
+	// summaries is false for a fold. Its chunks are small, so a summary would be
+	// a sixth of what a long read costs.
+	summaries bool
+	chunks    []Chunk
 }
 
 // newPacker returns a packer of chunks up to some kind. The caller must release it.
-func newPacker(longest Kind) *packer {
-	return &packer{encoder: encoders.Get().(*encoder), longest: longest}
+func newPacker(longest Kind, summaries bool) *packer {
+	return &packer{encoder: encoders.Get().(*encoder), longest: longest, summaries: summaries}
 }
 
 func (p *packer) release() { encoders.Put(p.encoder) }
@@ -98,6 +101,10 @@ func (p *packer) cut(rows []row) {
 		c := p.encodeChunk(rows[:n])
 		budget = int(min(int64(weight)*(MaxChunkBytes*9/10)/int64(len(c.Data)), maxWeight))
 		if len(c.Data) <= MaxChunkBytes || n == 1 {
+			if p.summaries && n > 1 {
+				p.text = appendSummary(p.text[:0], p.columns)
+				c.Summary = string(p.text)
+			}
 			p.chunks, rows = append(p.chunks, c), rows[n:]
 		}
 	}

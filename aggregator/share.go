@@ -32,7 +32,7 @@ type Shared struct {
 // No page lies above leastDepth.
 func Share(events []event.Event, o Options, leastDepth int) Shared {
 	devices, shed := rowsByDevice(events, o)
-	p := newPacker(Day)
+	p := newPacker(Day, true)
 	defer p.release()
 	for i := range devices {
 		d := &devices[i]

@@ -34,8 +34,6 @@ type run struct {
 	began time.Time
 	// stopAt is when it takes on no more nodes. Zero for never.
 	stopAt time.Time
-	// rate is its write units a second. Zero for no limit.
-	rate float64
 	// all folds every node that it knows of, however small.
 	all bool
 	// edit, if set, is applied, and nodes that it does not concern are left alone.
@@ -52,9 +50,11 @@ type run struct {
 	wanted map[aggregator.Node]bool
 	// unfinished says that a polled node was left waiting.
 	unfinished bool
-	units      int64
-	erased     int
-	result     FoldResult
+	// rate is its write units a second. Zero for no limit.
+	rate   float64
+	units  int64
+	erased int
+	result FoldResult
 }
 
 func (s *Store) newRun(p plan) *run {
@@ -171,6 +171,9 @@ func (r *run) visit(ctx context.Context, node aggregator.Node) error {
 		if err == nil && r.outOfTime() {
 			r.leave(node)
 			return nil
+		}
+		if pages.weight() >= sliceWeight {
+			r.locked(func() { r.rate = 0 }) // now its readers suffer, so it hurries
 		}
 		if err == nil {
 			pages, err = v.fold(ctx, pages)
@@ -367,12 +370,13 @@ func (r *run) write(
 		return nil
 	}
 	var before int64
+	var rate float64
 	r.locked(func() {
-		before = r.units
+		before, rate = r.units, r.rate
 		r.units += int64(writer.WriteUnits(items...))
 	})
-	if r.rate > 0 {
-		at := r.began.Add(time.Duration(float64(before) / r.rate * float64(time.Second)))
+	if rate > 0 {
+		at := r.began.Add(time.Duration(float64(before) / rate * float64(time.Second)))
 		if !r.stopAt.IsZero() && at.After(r.stopAt) {
 			at = r.stopAt // what has been begun is finished
 		}

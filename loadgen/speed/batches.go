@@ -36,13 +36,18 @@ func bodies(t *traffic.Traffic) iter.Seq[string] {
 	}
 }
 
-// rollout returns what one of the stack's ingest functions gets of loadgen's
-// rollout in one batch window. Windows with different numbers share no event.
-func (r *rig) rollout(window int, shape traffic.Shape) iter.Seq[string] {
+func rolloutFleet(shape traffic.Shape) traffic.Fleet {
 	fleet := slices.Clone(burst.Rollout.Fleet)
 	for i := range fleet {
 		fleet[i].Shape = shape
 	}
+	return fleet
+}
+
+// rollout returns what one of the stack's ingest functions gets of loadgen's
+// rollout in one batch window. Windows with different numbers share no event.
+func (r *rig) rollout(window int, shape traffic.Shape) iter.Seq[string] {
+	fleet := rolloutFleet(shape)
 	ingest := r.ingestMapping()
 	start := epoch.Add(time.Duration(window) * time.Hour)
 	t := traffic.New(traffic.Config{Fleet: fleet, Seed: uint64(window), Start: start, Duration: ingest.Window})

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,48 +14,74 @@ import (
 	"github.com/hotshard/hotshard/sandbox/stack"
 )
 
-// ingest compares the ingest function with the usual handler, for each event.
+// ingest compares the ingest and fold functions together with the usual handler,
+// for each event.
 func ingest(r *rig) table {
-	out := newTable("For each event", "hotshard", "Usual handler", "Ratio",
+	out := newTable("For each event", "Ingest", "Folding", "Usual handler", "Ratio",
 		"hotshard's write units", "Handler's write units")
-	add := func(name string, ours, usual usage) {
-		out.add(name, micros(ours.processor), micros(usual.processor), ratio(usual.processor, ours.processor),
-			number(ours.writeUnits), number(usual.writeUnits))
+	add := func(name string, ingest, folding, usual usage) {
+		out.add(name, micros(ingest.processor), micros(folding.processor), micros(usual.processor),
+			ratio(usual.processor, ingest.processor+folding.processor),
+			number(ingest.writeUnits+folding.writeUnits), number(usual.writeUnits))
 	}
-	inputs := []struct {
+	for _, input := range []struct {
 		name       string
 		shape      traffic.Shape
 		perMessage int
 	}{
 		{"Rollout", nil, 1},
+		{"Rollout, 500 events a message", nil, 500},
 		{"Rollout, nested values", traffic.Nested, 1},
 		{"Rollout, 100 numbers", traffic.Numbers(100), 1},
 		{"Rollout, 1 KB of text", traffic.LogText, 1},
+	} {
+		r.withFolder(func(r *rig, folder function) {
+			ingest, folding, usual := r.compareRollout(folder, input.shape, input.perMessage)
+			add(input.name, ingest, folding, usual)
+		})
 	}
-	const runs = 5
-	windows, sent := 0, 0
-	for _, input := range inputs {
-		batches := make([]batch, 1+runs)
-		for i := range batches {
-			batches[i] = r.firstBatch(packed(r.rollout(windows, input.shape), input.perMessage))
-			windows++
-			sent += batches[i].events
-		}
-		ours, usual := r.compareIngest(runs, batches[0], func(run int) []batch { return batches[1+run : 2+run] })
-		if usual.writeUnits < 1 {
-			check(fmt.Errorf("%s: the usual handler did not store every event", input.name))
-		}
-		add(input.name, ours, usual)
-	}
-	r.expectStored(sent)
 
 	if dir := os.Getenv("HOTSHARD_SPEED_DATA"); dir != "" {
-		lines := recordedEvents(dir)
-		batches := slices.Collect(r.batches(slices.Values(lines)))
-		ours, usual := r.compareIngest(3, batches[0], func(int) []batch { return batches })
-		add(fmt.Sprint(len(lines), " recorded events"), ours, usual)
+		r.withFolder(func(r *rig, folder function) {
+			lines := recordedEvents(dir)
+			batches := slices.Collect(r.batches(slices.Values(lines)))
+			ingest, usual := r.compareIngest(3, batches[0], func(int) []batch { return batches })
+			run, _ := folder.fold()
+			add(fmt.Sprint(len(lines), " recorded events"), ingest, run.each(float64(len(lines))), usual)
+		})
 	}
 	return out
+}
+
+// compareRollout returns the usage for an event of loadgen's rollout.
+func (r *rig) compareRollout(folder function, shape traffic.Shape, perMessage int) (ingest, folding, usual usage) {
+	const runs = 9
+	sent := 0
+	batches := make([]batch, 1+runs)
+	for i := range batches {
+		batches[i] = r.firstBatch(packed(r.rollout(i, shape), perMessage))
+		sent += batches[i].events
+	}
+	ingest, usual = r.compareIngest(runs, batches[0], func(run int) []batch { return batches[1+run : 2+run] })
+	if usual.writeUnits < 1 {
+		check(errors.New("the usual handler did not store every event"))
+	}
+
+	// The folder gets a third of its usual minute, which makes its pages smaller.
+	fleet := rolloutFleet(shape)
+	more := traffic.New(traffic.Config{Fleet: fleet, Start: epoch.Add((1 + runs) * time.Hour), Duration: 20 * time.Second})
+	r.seedFleet(more, batches[0].events)
+	sent += more.Len()
+	run, _ := folder.fold()
+	r.expectStored(sent)
+	// The quiet devices' readings are still in pages, and will be folded once more.
+	folds := 1 + fleet.Quiet().Rate()/fleet.Rate()
+	return ingest, run.each(float64(sent) / folds), usual
+}
+
+// each returns the processor time and write units for each of so many events.
+func (u usage) each(events float64) usage {
+	return usage{processor: u.processor / events, writeUnits: u.writeUnits / events}
 }
 
 // compareIngest warms both functions with one batch, gives them the same batches
@@ -63,14 +90,15 @@ func (r *rig) compareIngest(runs int, warmUp batch, batchesOf func(run int) []ba
 	perEvent := func(f function) job {
 		f.consume(warmUp)
 		return func(run int) usage {
-			var processor, writeUnits, events float64
+			var total usage
+			events := 0
 			for _, b := range batchesOf(run) {
 				u := f.consume(b)
-				processor += u.processor
-				writeUnits += u.writeUnits
-				events += float64(b.events)
+				total.processor += u.processor
+				total.writeUnits += u.writeUnits
+				events += b.events
 			}
-			return usage{processor: processor / events, writeUnits: writeUnits / events}
+			return total.each(float64(events))
 		}
 	}
 	hotshard, handler := r.startIngest(), r.startUsualHandler()

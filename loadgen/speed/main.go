@@ -26,6 +26,7 @@ type section struct {
 
 var sections = []section{
 	{"ingest", ingest},
+	{"fold", folding},
 	{"cold", coldStart},
 	{"memory", functionMemory},
 	{"reads", reads},
