@@ -12,7 +12,7 @@ import (
 	"github.com/klauspost/compress/flate"
 )
 
-const deflateLevel = 6
+const deflateLevel = 2
 
 // A column is the values of one name, and the rows that have one.
 type column struct {

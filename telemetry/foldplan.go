@@ -22,7 +22,7 @@ const (
 	// for small nodes, and a device needs some forty readings in one to get a chunk
 	// that is worth its unit, which speaks for large ones further down.
 	fullPolled = 64 << 10
-	fullDeep   = 160 << 10
+	fullDeep   = 176 << 10
 	// maxAge is how long readings wait in pages for a chunk's worth of company.
 	maxAge = 24 * time.Hour
 	// patrolled is how many partitions each run reads whole, in turn, to correct

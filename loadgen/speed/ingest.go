@@ -67,16 +67,24 @@ func (r *rig) compareRollout(folder function, shape traffic.Shape, perMessage in
 		check(errors.New("the usual handler did not store every event"))
 	}
 
-	// The folder gets a third of its usual minute, which makes its pages smaller.
+	// The folder is warmed with one stretch of traffic, and measured on the next.
 	fleet := rolloutFleet(shape)
-	more := traffic.New(traffic.Config{Fleet: fleet, Start: epoch.Add((1 + runs) * time.Hour), Duration: 20 * time.Second})
-	r.seedFleet(more, batches[0].events)
-	sent += more.Len()
-	run, _ := folder.fold()
+	stretch := time.Minute
+	if shape != nil {
+		stretch /= 6 // to save time; its pages are then smaller, and cost more
+	}
+	var run usage
+	var more *traffic.Traffic
+	for i := range 2 {
+		more = traffic.New(traffic.Config{Fleet: fleet, Start: epoch.Add(time.Duration(1+runs+i) * time.Hour), Duration: stretch})
+		r.seedFleet(more, batches[0].events)
+		sent += more.Len()
+		run, _ = folder.fold()
+	}
 	r.expectStored(sent)
 	// The quiet devices' readings are still in pages, and will be folded once more.
 	folds := 1 + fleet.Quiet().Rate()/fleet.Rate()
-	return ingest, run.each(float64(sent) / folds), usual
+	return ingest, run.each(float64(more.Len()) / folds), usual
 }
 
 // each returns the processor time and write units for each of so many events.
