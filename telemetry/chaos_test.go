@@ -164,14 +164,14 @@ func (c *chaos) write(r *rand.Rand) {
 	}
 }
 
-// fold makes runs, most of which are killed: the first at its first write, the
+// fold makes runs, half of which are killed: one at its first write, the
 // next at its second, and so on, before or after the call takes effect.
 func (c *chaos) fold(r *rand.Rand) {
 	for run := int64(0); c.running(); run++ {
 		ctx, kill := context.WithCancel(c.t.Context())
 		var writes atomic.Int64
-		fatal, after := 1+run%9, r.IntN(2) == 0
-		if r.IntN(3) == 0 {
+		fatal, after := 1+(run+int64(c.seed))%12, r.IntN(2) == 0
+		if r.IntN(2) == 0 {
 			fatal = -1
 		}
 		killer := model.WithInterceptor(func(_ context.Context, call model.Call, next func() error) error {
@@ -187,14 +187,15 @@ func (c *chaos) fold(r *rand.Rand) {
 		folded, _ := c.process(killer, model.WithLifetime(ctx)).Fold(ctx, telemetry.FoldOptions{})
 		c.chunks.Add(int64(folded.Chunks))
 		kill()
-		time.Sleep(time.Duration(r.Int64N(int64(20 * time.Second))))
+		time.Sleep(time.Duration(r.Int64N(int64(10 * time.Second))))
 	}
 }
 
 // erase erases the older readings of devices, among those that are known to be stored.
 func (c *chaos) erase(r *rand.Rand) {
 	p := c.process(c.stalling(r.Uint64(), 0.02))
-	for time.Sleep(2 * time.Minute); c.running(); time.Sleep(2 * time.Minute) {
+	pause := func() { time.Sleep(time.Minute + time.Duration(r.Int64N(int64(4*time.Minute)))) }
+	for pause(); c.running(); pause() {
 		devices := []string{crowded()[r.IntN(len(crowded()))], crowded()[200+r.IntN(10)]}
 		to := epoch.Add(time.Duration(c.readings.Load()-400) * 100 * time.Millisecond)
 		var doomed []*fate

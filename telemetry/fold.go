@@ -92,7 +92,7 @@ func (s *Store) foldDue(ctx context.Context) (FoldResult, error) {
 	ctx = held.ctx
 
 	r := s.newRun(decodePlan(state.plan))
-	r.rate, r.editors = r.plan.rate(), state.claims
+	r.pace, r.editors = r.plan.pace(), state.claims
 	if deadline, ok := ctx.Deadline(); ok {
 		r.stopAt = deadline.Add(-min(finishTime, time.Until(deadline)*3/4))
 	}

@@ -1,16 +1,21 @@
 package telemetry_test
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/hotshard/hotshard/aggregator"
 	"github.com/hotshard/hotshard/event"
 	"github.com/hotshard/hotshard/sandbox/dynamo"
+	"github.com/hotshard/hotshard/sandbox/model"
 	"github.com/hotshard/hotshard/sandbox/sandboxtest"
 	"github.com/hotshard/hotshard/shardkey"
 	"github.com/hotshard/hotshard/telemetry"
@@ -162,7 +167,7 @@ func TestThePatrolFindsWhatThePlanHasLost(t *testing.T) {
 	inVirtualTime(t, dynamo.Config{}, func(t *testing.T, env *sandboxtest.Env) {
 		p := sharing(t, env.Tables, telemetry.Config{})
 		var events []event.Event
-		for i, device := range slices.Repeat(devicesUnder("03", 400), 3) {
+		for i, device := range slices.Repeat(devicesUnder("03", 400), 5) {
 			at := epoch.Add(time.Duration(i))
 			events = append(events, event.Event{Device: device, Time: at, Values: payload(at)})
 		}
@@ -359,5 +364,107 @@ func TestQueriesShareOneReadOfTheTablesOwnItem(t *testing.T) {
 		p.holds("d", events[:20])
 		sharing(t, env.Tables, telemetry.Config{}).write(events[20])
 		p.holds("d", events)
+	})
+}
+
+func TestAFoldDoesNotBringAnErasedDeviceBack(t *testing.T) {
+	for _, foldFirst := range []bool{true, false} {
+		inVirtualTime(t, dynamo.Config{}, func(t *testing.T, env *sandboxtest.Env) {
+			p, events := sharing(t, env.Tables, telemetry.Config{}), fleet(5, 0)
+			p.write(events...)
+			time.Sleep(25 * time.Hour)
+			// This folder's chunks take so long that an erasure could pass them.
+			slow := env.Tables
+			slow.AWS = env.AWSConfig(model.WithInterceptor(func(_ context.Context, call model.Call, next func() error) error {
+				if call.Operation == "BatchWriteItem" && bytes.Contains(call.Body, []byte("quiet1#0")) {
+					time.Sleep(20 * time.Second)
+				}
+				return next()
+			}))
+			steps := []func(){
+				func() { _, _ = start(t, slow, telemetry.Config{}).Fold(t.Context(), telemetry.FoldOptions{}) },
+				func() {
+					if _, err := p.Delete(t.Context(), "quiet1"); err != nil {
+						t.Error(err)
+					}
+				},
+			}
+			if !foldFirst {
+				slices.Reverse(steps)
+			}
+			var both sync.WaitGroup
+			for _, step := range steps {
+				both.Go(step)
+				time.Sleep(time.Second)
+			}
+			both.Wait()
+			p.exports(slices.Delete(events, 1, 2))
+		})
+	}
+}
+
+func TestTwoErasuresDoNotUndoEachOther(t *testing.T) {
+	inVirtualTime(t, dynamo.Config{Latency: 10 * time.Millisecond}, func(t *testing.T, env *sandboxtest.Env) {
+		p, events := sharing(t, env.Tables, telemetry.Config{}), fleet(5, 0)
+		p.write(events...)
+		var erasures sync.WaitGroup
+		for _, e := range events[:3] {
+			erasures.Go(func() {
+				if _, err := start(t, env.Tables, telemetry.Config{}).Delete(t.Context(), e.Device); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		erasures.Wait()
+		p.exports(events[3:])
+	})
+}
+
+// A run is killed after each of its calls in turn, on the same table.
+func TestARunKilledAtAnyCallLosesNothing(t *testing.T) {
+	inVirtualTime(t, dynamo.Config{Unlimited: true}, func(t *testing.T, env *sandboxtest.Env) {
+		p := sharing(t, env.Tables, telemetry.Config{})
+		var events []event.Event
+		for fatal, finished := int64(1), false; !finished; fatal++ {
+			batch := fleet(3, time.Duration(fatal)*time.Second)
+			events = append(events, batch...)
+			p.fold(telemetry.FoldOptions{})
+			p.write(batch...)
+			time.Sleep(25 * time.Hour)
+
+			ctx, kill := context.WithCancel(t.Context())
+			var calls atomic.Int64
+			doomed := env.Tables
+			doomed.AWS = env.AWSConfig(model.WithLifetime(ctx), model.WithInterceptor(func(_ context.Context, _ model.Call, next func() error) error {
+				if calls.Add(1) == fatal {
+					defer kill()
+				}
+				return next()
+			}))
+			_, _ = start(t, doomed, telemetry.Config{}).Fold(ctx, telemetry.FoldOptions{})
+			finished = ctx.Err() == nil
+			kill()
+			p.holds("quiet1", of("quiet1", events))
+		}
+		if p.exports(events); len(events) < 3*20 {
+			t.Errorf("a run made only %d calls", len(events)/3)
+		}
+	})
+}
+
+// Version 1 reads the first of these items in every query, and scans into the second.
+func TestTheFirstRunMakesOlderReadersFail(t *testing.T) {
+	inVirtualTime(t, dynamo.Config{}, func(t *testing.T, env *sandboxtest.Env) {
+		start(t, env.Tables, telemetry.Config{MinShards: 3}).write(reading("d", 0, 1))
+		sharing(t, env.Tables, telemetry.Config{})
+		start(t, env.Tables, telemetry.Config{MinShards: 4, NoSharedPages: true}).write(reading("d", 0, 1))
+		for _, want := range []string{
+			`{"pk":{"S":"#shards"},"sk":{"S":"device"},"v":{"N":"2"},"width":{"N":"4"}}`,
+			`{"pk":{"S":"#0"},"sk":{"S":"s#0000000000000000000#pages"},"v":{"N":"2"}}`,
+		} {
+			if !strings.Contains(env.Dump(t, env.TelemetryTable), want) {
+				t.Errorf("there is no item %s", want)
+			}
+		}
 	})
 }

@@ -21,15 +21,14 @@ const (
 	// A node is full at about this weight. Every query reads its path, which speaks
 	// for small nodes, and a device needs some forty readings in one to get a chunk
 	// that is worth its unit, which speaks for large ones further down.
-	fullPolled = 64 << 10
+	fullPolled = 96 << 10
 	fullDeep   = 176 << 10
 	// maxAge is how long readings wait in pages for a chunk's worth of company.
 	maxAge = 24 * time.Hour
 	// patrolled is how many partitions each run reads whole, in turn, to correct
 	// the plan and to find what is old. All of them take a little over two hours.
 	patrolled = 2
-	// leastRate is the write units a second that a run may always take.
-	leastRate = 1000
+	leastPace = 1000
 )
 
 // isFull reports whether a node of some weight should be folded.
@@ -88,10 +87,20 @@ func (p plan) patrol() []aggregator.Node {
 	return all[first : first+patrolled]
 }
 
-// rate returns the write units a second that this run may take: enough for four
-// times the last one's work in a minute. Folding is in no hurry, and must leave
-// the table to the writers.
-func (p plan) rate() float64 { return max(leastRate, 4*float64(p.units)/60) }
+// A pace is the write units a second at which a run starts. Folding is in no
+// hurry, and should leave the table to the writers. But it must also finish, so
+// the pace doubles every ten seconds.
+type pace float64
+
+// pace returns one that does twice the last run's work in a minute, undoubled.
+func (p plan) pace() pace { return max(leastPace, pace(p.units)*2/60) }
+
+// timeFor returns how long after its start a run may have used so many units.
+func (p pace) timeFor(units int64) time.Duration {
+	const doubling = 10 // seconds
+	seconds := doubling * math.Log2(1+float64(units)*math.Ln2/(doubling*float64(p)))
+	return time.Duration(seconds * float64(time.Second))
+}
 
 // The stored plan has two bytes for each node below polledDepth, level by level.
 const (

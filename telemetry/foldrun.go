@@ -34,6 +34,8 @@ type run struct {
 	began time.Time
 	// stopAt is when it takes on no more nodes. Zero for never.
 	stopAt time.Time
+	// pace spreads its writes out. Zero for no limit.
+	pace pace
 	// all folds every node that it knows of, however small.
 	all bool
 	// edit, if set, is applied, and nodes that it does not concern are left alone.
@@ -48,13 +50,11 @@ type run struct {
 	plan plan
 	// wanted are the nodes to visit whatever the plan says.
 	wanted map[aggregator.Node]bool
-	// unfinished says that a polled node was left waiting.
+	// unfinished says that a wanted node, whose size is not known, was left waiting.
 	unfinished bool
-	// rate is its write units a second. Zero for no limit.
-	rate   float64
-	units  int64
-	erased int
-	result FoldResult
+	units      int64
+	erased     int
+	result     FoldResult
 }
 
 func (s *Store) newRun(p plan) *run {
@@ -137,11 +137,8 @@ func (r *run) toVisit(depth int) (nodes []aggregator.Node) {
 	if r.edit == nil {
 		nodes = r.plan.due(depth)
 	}
-	for _, node := range nodes {
-		delete(r.wanted, node)
-	}
-	for _, node := range slices.Sorted(maps.Keys(r.wanted)) {
-		if node.Depth() == depth {
+	for node := range r.wanted {
+		if node.Depth() == depth && (r.edit != nil || !isFull(node, r.plan.weights[node])) {
 			nodes = append(nodes, node)
 		}
 	}
@@ -172,9 +169,6 @@ func (r *run) visit(ctx context.Context, node aggregator.Node) error {
 			r.leave(node)
 			return nil
 		}
-		if pages.weight() >= sliceWeight {
-			r.locked(func() { r.rate = 0 }) // now its readers suffer, so it hurries
-		}
 		if err == nil {
 			pages, err = v.fold(ctx, pages)
 		}
@@ -199,7 +193,7 @@ func (r *run) leave(node aggregator.Node) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.result.WaitingNodes++
-	r.unfinished = r.unfinished || node.Depth() <= polledDepth
+	r.unfinished = r.unfinished || r.wanted[node]
 }
 
 // fold folds a slice of the node's pages if they are due, and returns those that stay.
@@ -362,7 +356,7 @@ func (r *run) deleteLater(ctx context.Context, items []writer.Item) {
 	})
 }
 
-// write puts or deletes items, when the run's rate allows.
+// write puts or deletes items, when the run's pace allows.
 func (r *run) write(
 	ctx context.Context, items []writer.Item, send func(context.Context, []writer.Item) ([]error, writer.Cost),
 ) error {
@@ -370,13 +364,12 @@ func (r *run) write(
 		return nil
 	}
 	var before int64
-	var rate float64
 	r.locked(func() {
-		before, rate = r.units, r.rate
+		before = r.units
 		r.units += int64(writer.WriteUnits(items...))
 	})
-	if rate > 0 {
-		at := r.began.Add(time.Duration(float64(before) / rate * float64(time.Second)))
+	if r.pace > 0 {
+		at := r.began.Add(r.pace.timeFor(before))
 		if !r.stopAt.IsZero() && at.After(r.stopAt) {
 			at = r.stopAt // what has been begun is finished
 		}

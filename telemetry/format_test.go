@@ -9,26 +9,71 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hotshard/hotshard/event"
 	"github.com/hotshard/hotshard/sandbox/model"
 	"github.com/hotshard/hotshard/sandbox/sandboxtest"
 	"github.com/hotshard/hotshard/telemetry"
 )
 
-// testdata/v1.jsonl holds items as format version 1 wrote them: short and long
-// chunks, plain and deflated, with origins, gaps in columns, a slot, a lifetime,
-// and both kinds of width. Tables in use hold the like, so it never changes.
-func TestStorageReadsVersion1(t *testing.T) {
-	items, err := os.ReadFile("testdata/v1.jsonl")
-	readings, readingsErr := os.ReadFile("testdata/v1-readings.jsonl")
+// frozen returns a version's items, and the readings that they hold, in order.
+// Tables in use hold the like, so these files never change.
+//
+// Version 1 has short and long chunks, plain and deflated, with origins, gaps in
+// columns, a slot, a lifetime, and both kinds of width. Version 2 adds day chunks,
+// orders, expiries, pages at several depths, traces, a roster and control items.
+func frozen(t *testing.T, version string) (items string, readings []string) {
+	t.Helper()
+	itemsText, err := os.ReadFile("testdata/" + version + ".jsonl")
+	readingsText, readingsErr := os.ReadFile("testdata/" + version + "-readings.jsonl")
 	if err := errors.Join(err, readingsErr); err != nil {
 		t.Fatal(err)
 	}
-	tables := sandboxtest.Storage(t)
-	tables.Load(t, tables.TelemetryTable, string(items))
-	got := lines(collect(t, start(t, tables, telemetry.Config{}).Export(t.Context())))
-	if want := strings.Split(strings.TrimSpace(string(readings)), "\n"); !slices.Equal(got, want) {
-		t.Errorf("got:\n%s", strings.Join(got, "\n"))
-	}
+	return string(itemsText), strings.Split(strings.TrimSpace(string(readingsText)), "\n")
+}
+
+func TestStorageReadsVersion1(t *testing.T) {
+	onStorage(t, func(t *testing.T, tables sandboxtest.Tables) {
+		items, want := frozen(t, "v1")
+		tables.Load(t, tables.TelemetryTable, items)
+		p := start(t, tables, telemetry.Config{})
+		old := collect(t, p.Export(t.Context()))
+		if got := lines(old); !slices.Equal(got, want) {
+			t.Fatalf("got:\n%s", strings.Join(got, "\n"))
+		}
+
+		// They stay whole beside new readings of the same devices, in pages and after them.
+		p.fold(telemetry.FoldOptions{})
+		var added []event.Event
+		for i, e := range old {
+			added = append(added, reading(e.Device, 1000*time.Hour+time.Duration(i)*time.Second, i))
+		}
+		p.write(added...)
+		for range 2 {
+			p.exports(slices.Concat(old, added))
+			for _, e := range slices.CompactFunc(slices.Clone(old), func(a, b event.Event) bool { return a.Device == b.Device }) {
+				p.holds(e.Device, of(e.Device, slices.Concat(old, added)))
+			}
+			p.fold(telemetry.FoldOptions{All: true})
+		}
+	})
+}
+
+func TestStorageReadsVersion2(t *testing.T) {
+	onStorage(t, func(t *testing.T, tables sandboxtest.Tables) {
+		items, want := frozen(t, "v2")
+		tables.Load(t, tables.TelemetryTable, items)
+		p := start(t, tables, telemetry.Config{})
+		for _, when := range []string{"as stored", "after folding"} {
+			var got []string
+			for _, e := range collect(t, p.Export(t.Context())) {
+				got = append(got, string(e.AppendJSON(nil)))
+			}
+			if !slices.Equal(got, want) || len(p.traced()) != 45 {
+				t.Fatalf("%s, with %d devices traced:\n%s", when, len(p.traced()), strings.Join(got, "\n"))
+			}
+			p.fold(telemetry.FoldOptions{All: true})
+		}
+	})
 }
 
 func TestADamagedOrNewerItemIsNamedAndNeverAGap(t *testing.T) {
