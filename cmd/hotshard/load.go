@@ -59,7 +59,7 @@ func newLoad(ctx context.Context, c call, skipQueue bool) (*load, error) {
 		if err != nil {
 			return nil, err
 		}
-		l.sink = direct.New(context.WithoutCancel(ctx), store)
+		l.sink = direct.New(context.WithoutCancel(ctx), store, output.Notef)
 	} else {
 		url, err := c.Settings.Require(app.TelemetryQueueURL)
 		if err != nil {

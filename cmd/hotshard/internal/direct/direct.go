@@ -36,12 +36,14 @@ type Sink struct {
 	bytes int
 	timer *time.Timer
 
-	shed atomic.Int64
+	folder folder
+	shed   atomic.Int64
 }
 
-// New returns a sink whose writes last no longer than ctx.
-func New(ctx context.Context, store *telemetry.Store) *Sink {
-	s := &Sink{store: store}
+// New returns a sink whose writes last no longer than ctx. It tells a person what
+// it decides through notef.
+func New(ctx context.Context, store *telemetry.Store, notef func(format string, args ...any)) *Sink {
+	s := &Sink{store: store, folder: folder{store: store, notef: notef}}
 	s.writes, s.ctx = errgroup.WithContext(ctx)
 	s.writes.SetLimit(writers)
 	return s
@@ -62,7 +64,9 @@ func (s *Sink) Send(_ context.Context, e event.Event) error {
 		})
 	}
 	s.batch = append(s.batch, e)
-	if s.bytes += eventfile.Footprint(e); s.bytes >= batchBytes {
+	s.bytes += eventfile.Footprint(e)
+	if s.bytes >= batchBytes {
+		s.folder.startIfNeeded(s.ctx, s.batch)
 		s.flush()
 	}
 	return nil
@@ -89,6 +93,7 @@ func (s *Sink) Close(context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.flush()
+	defer s.folder.stop()
 	return s.writes.Wait()
 }
 

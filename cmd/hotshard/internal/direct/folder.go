@@ -1,0 +1,87 @@
+package direct
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/hotshard/hotshard/event"
+	"github.com/hotshard/hotshard/telemetry"
+)
+
+const (
+	foldEvery = time.Minute
+	// With fewer devices than manyDevices in a full batch, each has enough readings
+	// in it to fill items of its own.
+	manyDevices = 1000
+)
+
+// A folder stands in for the stack's during a large load into a table that has
+// none. Without one the store shares no pages, and a file of many devices in order
+// of time costs a write unit for each reading.
+type folder struct {
+	store *telemetry.Store
+	notef func(format string, args ...any)
+
+	decided bool
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+}
+
+// startIfNeeded is shown each full batch before it is written.
+func (f *folder) startIfNeeded(ctx context.Context, batch []event.Event) {
+	if f.decided || !hasManyDevices(batch) {
+		return
+	}
+	f.decided = true
+	if f.store.SharesPages(ctx) {
+		return
+	}
+	if err := f.fold(ctx); err != nil {
+		f.notef("This load will cost more than it need, since it cannot fold: %v", err)
+		return
+	}
+	if !f.store.SharesPages(ctx) { // sharing is turned off
+		return
+	}
+	f.notef("Nothing folds this table, so this load does, and shares pages. That marks the table as format version 2.")
+	ctx, f.cancel = context.WithCancel(ctx)
+	f.running.Go(func() {
+		ticks := time.Tick(foldEvery)
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticks:
+				// If folding keeps failing, the store stops sharing pages by itself.
+				_ = f.fold(ctx)
+			}
+		}
+	})
+}
+
+func (f *folder) fold(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, foldEvery)
+	defer cancel()
+	_, err := f.store.Fold(ctx, telemetry.FoldOptions{})
+	return err
+}
+
+// stop may cut a run short, which leaves only repeats that readers drop.
+func (f *folder) stop() {
+	if f.cancel != nil {
+		f.cancel()
+	}
+	f.running.Wait()
+}
+
+func hasManyDevices(batch []event.Event) bool {
+	devices := map[string]bool{}
+	for _, e := range batch {
+		devices[e.Device] = true
+		if len(devices) == manyDevices {
+			return true
+		}
+	}
+	return false
+}
