@@ -21,7 +21,7 @@ const (
 // What an event and a value add to [Batch.Work], beside their names. Text that
 // gives no event is dropped at once, and so counts for less.
 const (
-	eventWork   = 128
+	eventWork   = 192
 	valueWork   = 32
 	badTextWork = 32
 )

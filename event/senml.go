@@ -212,7 +212,7 @@ func (p *pack) add(key packKey, position int, values []Value) {
 }
 
 // recordWork is what gathering a record adds to [Batch.Work].
-const recordWork = 256
+const recordWork = 192
 
 // pack adds the readings of a SenML pack. A fault refuses all of it: a reading
 // that lacked one value would stay beside the whole one when the pack is mended.
