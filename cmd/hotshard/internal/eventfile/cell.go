@@ -48,7 +48,7 @@ func needsGuard(text string) bool {
 		return true
 	}
 	_, isLiteral := literal(text)
-	return isLiteral || isNumeral(text)
+	return isLiteral || isNumeral(text) || usualSpelling(text) != ""
 }
 
 // isEscaped reports whether a cell is a JSON string with an escape in it, which

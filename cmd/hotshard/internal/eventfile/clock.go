@@ -43,6 +43,8 @@ func (c *clock) read(text string, zone *time.Location) (time.Time, error) {
 	case err == nil:
 	case compactDay.MatchString(text):
 		err = fmt.Errorf("%w; if %s is a date, give --date-order ymd", err, text)
+	case c.Start.IsZero() && dayNumber.MatchString(text):
+		err = fmt.Errorf("%w; for a spreadsheet's day numbers, give --start 1899-12-30 --time-unit 24h", err)
 	case t.After(c.checked) && t.Before(c.checked.AddDate(1, 0, 0)):
 		err = fmt.Errorf("%w, so %w; if they are local, give --timezone, or check --date-order", err, errTimesInDoubt)
 	case c.Start.IsZero() && t.Before(c.checked) && !strings.Contains(text, ":"):
@@ -50,6 +52,8 @@ func (c *clock) read(text string, zone *time.Location) (time.Time, error) {
 	}
 	return t, err
 }
+
+var dayNumber = regexp.MustCompile(`^4\d{4}(\.\d+)?$`)
 
 // instant returns a time in UTC. A local time that came twice is the exception:
 // that is its first pass, in its zone, for [settleRepeatedHours] to decide.

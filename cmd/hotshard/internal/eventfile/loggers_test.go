@@ -81,6 +81,8 @@ func TestColumns(t *testing.T) {
 		{"one name thrice", "ts,v,v,v_2,v\n" + ten + ",1,2,3,4", oneDevice, "d " + ten + " v=1 v_2=3 v_3=2 v_4=4"},
 		{"hex serials", "ts,sn,v\n" + ten + ",730915E3,1E3\n" + ten + ",73A915E3,ERR", oneDevice,
 			"d " + ten + ` sn="730915E3" v=1E3` + "\nd " + ten + ` sn="73A915E3" v="ERR"`},
+		{"other spellings of numbers", "ts,v,w\n" + ten + ",(3.25),(1)\n" + ten + ",2-,２１．５\n" + ten + ",0", oneDevice,
+			"d " + ten + ` v=-3.25 w="(1)"` + "\nd " + ten + " v=-2 w=21.5\nd " + ten + " v=0"},
 		{"a row for each value", "time,Metric,value,site\n" + ten + ",temp,21,x\n" + ten + ",hpa,1013\n" + ten + ",,1\n" + ten + ",site,1,x", long,
 			"d " + ten + ` site="x" temp=21` + "\nd " + ten + " hpa=1013\nbad nothing is under metric\nbad has the name of another column"},
 		{"a row for each value, in JSON", `{"ts":"` + ten + `","metric":"temp","value":21}`, long, "d " + ten + " temp=21"},
@@ -136,6 +138,7 @@ func TestWrongClocksInFiles(t *testing.T) {
 	checkFiles(t, []fileCase{
 		{"boots and glitches", "deviceId,ts\na,1970-01-01T00:00:09\na," + reset + "Z\na,4294967295\na," + ten, plainFile,
 			"bad before 2000\nbad after a reset\nbad in the future\na " + ten},
+		{"a spreadsheet's days", "ts\n45335.6278", oneDevice, "bad --start 1899-12-30"},
 		{"a little ahead", "ts\n2026-03-04 01:00\n" + ten, oneDevice, "fatal --timezone"},
 		{"in JSON", `{"ts":"` + reset + `Z"}`, oneDevice, "bad after a reset"},
 		{"an export", "deviceId,ts,_origin\na," + reset + "Z,\na," + overflow + "Z,", plainFile, "a " + reset + "\na " + overflow},

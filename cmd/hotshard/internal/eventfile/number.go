@@ -3,6 +3,8 @@ package eventfile
 import (
 	"regexp"
 	"strings"
+
+	"golang.org/x/text/width"
 )
 
 // marks is a set of decimal marks.
@@ -21,6 +23,21 @@ type numeral struct{ point, comma string }
 func (n numeral) isNumber() bool { return n.point != "" || n.comma != "" }
 
 func isNumeral(cell string) bool { return readNumeral(cell).isNumber() }
+
+// usualSpelling respells a number in full-width digits, or with an accountant's
+// sign: (3.25) and 3.25- are -3.25. It returns "" for anything else.
+func usualSpelling(cell string) string {
+	usual := width.Narrow.String(cell)
+	if inner, ok := strings.CutPrefix(usual, "("); ok && strings.HasSuffix(inner, ")") {
+		usual = "-" + strings.TrimSuffix(inner, ")")
+	} else if digits, ok := strings.CutSuffix(usual, "-"); ok {
+		usual = "-" + digits
+	}
+	if usual == cell || !isNumeral(usual) {
+		return ""
+	}
+	return usual
+}
 
 // isHexID reports whether a cell is a serial number such as 73A915E3 or 00004560.
 func isHexID(cell string) bool {

@@ -27,6 +27,7 @@ type file struct {
 // A habit is how a column spells its cells.
 type habit struct {
 	marks  marks
+	numbers bool
 	hexIDs bool
 }
 
@@ -87,7 +88,9 @@ func (t *table) learn(cells []string) {
 	for i, cell := range cells {
 		if i != t.device && i != t.date {
 			h := t.inColumn[i]
-			h.marks |= readNumeral(cell).shows()
+			n := readNumeral(cell)
+			h.marks |= n.shows()
+			h.numbers = h.numbers || n.isNumber()
 			h.hexIDs = h.hexIDs || isHexID(cell)
 			t.inFile |= h.marks
 		}
@@ -217,6 +220,9 @@ func (t *table) value(cell string, column int) (string, error) {
 		return quote(text), nil
 	}
 	number, err := t.number(cell, column)
+	if number == "" && err == nil && (t.inColumn[column].numbers || cell[0] >= utf8.RuneSelf) {
+		number, err = t.number(usualSpelling(cell), column)
+	}
 	if number != "" || err != nil {
 		return number, err
 	}
