@@ -21,14 +21,14 @@ func Example() {
 	p := must(producer.New(stack.AWS, producer.Config{LedgerQueueURL: stack.LedgerQueueURL}))
 	for range 2 {
 		if err := p.SendOp(ctx, ledger.Op{Kind: ledger.Add, ID: "view-1", Counter: "views", Delta: 1}); err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 	}
 	if err := p.Close(ctx); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	if err := stack.Drain(ctx); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 
 	w := must(writer.New(stack.AWS, writer.Config{}))
@@ -39,7 +39,7 @@ func Example() {
 
 func must[T any](v T, err error) T {
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	return v
 }

@@ -38,8 +38,8 @@ type Config struct {
 	StartRate float64
 }
 
-// StartRateFor returns the [Config.StartRate] that lets up to so many processes
-// share a new on-demand table, even if they start together.
+// StartRateFor returns the [Config.StartRate] at which up to so many processes
+// together start within what a new on-demand table serves.
 func StartRateFor(processes int) float64 {
 	const (
 		// sharedRate is three quarters of what a new table serves.

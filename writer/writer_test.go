@@ -161,3 +161,11 @@ func TestConnectionsAreKept(t *testing.T) {
 		t.Errorf("%d connections for %d callers", n, callers)
 	}
 }
+
+func TestProcessesShareTheStartRate(t *testing.T) {
+	for processes, want := range map[int]float64{0: 600, 1: 600, 5: 600, 10: 300, 20: 150, 1000: 150} {
+		if got := writer.StartRateFor(processes); got != want {
+			t.Errorf("%d processes start at %v units a second each, want %v", processes, got, want)
+		}
+	}
+}

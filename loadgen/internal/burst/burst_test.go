@@ -68,6 +68,19 @@ func TestEveryStrategyStoresTheSameTraffic(t *testing.T) {
 	})
 }
 
+func TestTheDefaultsKeepUpWithTheRollout(t *testing.T) {
+	if testing.Short() {
+		t.Skip("sends 90,000 events")
+	}
+	synctest.Test(t, func(t *testing.T) {
+		run := mustRun(t, Rollout, strategies[0], options(12*time.Second))
+		wantAllStored(t, run, run.Sent)
+		if run.P99Millis > 10_000 || run.ThrottledShare >= 0.01 {
+			t.Errorf("a p99 of %v ms and %v throttled, with %d functions", run.P99Millis, run.ThrottledShare, run.PeakConcurrency)
+		}
+	})
+}
+
 func TestFaultsMakeOnlyAddingCountTwice(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		o := options(20 * time.Second)
