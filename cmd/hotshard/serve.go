@@ -10,11 +10,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"github.com/hotshard/hotshard/cmd/hotshard/internal/output"
 	"github.com/hotshard/hotshard/internal/service/app"
 	"github.com/hotshard/hotshard/internal/service/local"
+	"github.com/hotshard/hotshard/sandbox/bus"
 	"github.com/hotshard/hotshard/sandbox/model"
 	"github.com/hotshard/hotshard/sandbox/queue"
 	"github.com/hotshard/hotshard/sandbox/stack"
@@ -32,7 +34,8 @@ func serveCommand(s *session) *cobra.Command {
 		Short: "Run the whole stack on loopback, in memory",
 		Long: `Runs the real functions against a model of DynamoDB and SQS, with the tables, queues and
 batch settings of template.yaml. One port serves both HTTP APIs and the AWS endpoints.
-Other commands reach it with --local. Its data ends with the process.`,
+Other commands reach it with --local. Its data ends with the process. Standard error
+has the functions' logs, and each order event as EventBridge would deliver it.`,
 		Example: `  hotshard serve
   hotshard serve --device-field meta.serial --parameter BatchWindowSeconds=1
   curl http://127.0.0.1:4577/v1/devices/pump-7/latest
@@ -47,6 +50,9 @@ Other commands reach it with --local. Its data ends with the process.`,
 				if value := app.Settings(s.flagSettings).Or(app.Environment)(setting); value != "" {
 					parameters[setting.Output()] = value
 				}
+			}
+			if _, given := parameters["OrderEventBus"]; !given {
+				parameters["OrderEventBus"] = "default"
 			}
 			return serve(cmd.Context(), listen, unlimited, parameters)
 		},
@@ -72,6 +78,10 @@ func serve(ctx context.Context, address string, unlimited bool, parameters map[s
 	cfg.DynamoDB.Unlimited = unlimited
 	sb := model.New(cfg)
 	defer sb.Close()
+	sb.Bus.Watch(func(e bus.Event) {
+		line, _ := json.Marshal(e) // its detail has been checked
+		output.Notef("%s", line)
+	})
 	deployment, err := sb.Deploy(ctx, stack.Config{Name: localStack, Parameters: parameters})
 	if err != nil {
 		return wrongCall("%w", err)

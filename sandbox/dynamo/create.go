@@ -33,6 +33,7 @@ type createTableInput struct {
 	BillingMode            string
 	ProvisionedThroughput  *throughput
 	WarmThroughput         struct{ ReadUnitsPerSecond, WriteUnitsPerSecond int }
+	StreamSpecification    streamInput
 
 	DeletionProtectionEnabled bool
 	Tags                      []struct{ Key, Value string }
@@ -92,6 +93,10 @@ func newTable(in *createTableInput, cfg Config) (t *table, err error) {
 	}
 	if max(in.WarmThroughput.ReadUnitsPerSecond, in.WarmThroughput.WriteUnitsPerSecond) > maxTableUnits {
 		return nil, errTooLarge
+	}
+	t.stream, err = newStream(in.StreamSpecification)
+	if err != nil {
+		return nil, err
 	}
 	t.capacity = newCapacity(in, t.created)
 	t.meter = newMeter()

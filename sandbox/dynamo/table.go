@@ -53,6 +53,7 @@ type table struct {
 	request *createTableInput
 	created time.Time
 	indexes []*index
+	stream  *Stream // nil if it has none
 	items   tree
 	stale   tree // what eventually consistent reads see
 	lag     time.Duration
@@ -97,6 +98,9 @@ func (t *table) store(old, next attr.Item, k key, now time.Time) {
 	if next != "" {
 		pk, sk := t.values(next)
 		k.pk, k.sk = pk.Order(), sk.Order() // share the memory of the item, not of the request
+	}
+	if t.stream != nil {
+		t.stream.add(t.names, old, next, now)
 	}
 	e := &entry{k, next}
 	t.items.set(e)

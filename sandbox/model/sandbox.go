@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hotshard/hotshard/sandbox/bus"
 	"github.com/hotshard/hotshard/sandbox/dynamo"
 	"github.com/hotshard/hotshard/sandbox/mapping"
 	"github.com/hotshard/hotshard/sandbox/queue"
@@ -42,6 +43,7 @@ func Published() Config {
 type Sandbox struct {
 	DynamoDB *dynamo.Service
 	SQS      *queue.Service
+	Bus      *bus.Service
 
 	seed        uint64
 	receiveTime time.Duration
@@ -66,6 +68,7 @@ func New(cfg Config) *Sandbox {
 	s := &Sandbox{
 		DynamoDB:    dynamo.New(cfg.DynamoDB),
 		SQS:         queue.New(cfg.SQS),
+		Bus:         bus.New(cfg.Seed),
 		seed:        cfg.Seed,
 		receiveTime: cfg.ReceiveTime,
 		rng:         rand.New(rand.NewPCG(cfg.Seed, 0x6e6574)),
@@ -74,6 +77,7 @@ func New(cfg Config) *Sandbox {
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.services = map[string]service{
 		"DynamoDB_20120810": {"dynamodb", s.DynamoDB.Operations(), jsonProtocol("com.amazonaws.dynamodb.v20120810#")},
+		"AWSEvents":         {"events", s.Bus.Operations(), jsonProtocol("")},
 		"AmazonSQS":         {"sqs", s.SQS.Operations(), jsonProtocol("com.amazonaws.sqs#")},
 	}
 	return s

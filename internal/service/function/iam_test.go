@@ -39,6 +39,7 @@ func (rec *recorder) record(call model.Call) {
 	var in struct {
 		TableName, IndexName string
 		QueueURL             string `json:"QueueUrl"`
+		Entries              []struct{ EventBusName string }
 		RequestItems         map[string]any
 		TransactItems        []map[string]struct{ TableName string }
 	}
@@ -55,6 +56,10 @@ func (rec *recorder) record(call model.Call) {
 		rec.used["dynamodb:"+action+" "+resource] = true
 	}
 	switch {
+	case call.Service == "events":
+		for _, entry := range in.Entries {
+			rec.used["events:PutEvents arn:aws:events:us-east-1:000000000000:event-bus/"+entry.EventBusName] = true
+		}
 	case call.Service == "sqs": // a batch call needs the single call's action
 		rec.used["sqs:"+strings.TrimSuffix(call.Operation, "Batch")+" "+rec.SQS.Queue(in.QueueURL).ARN()] = true
 	case in.IndexName != "":
@@ -125,6 +130,13 @@ var exercises = map[string]func(rec *recorder, round int){
 		time.Sleep(2 * time.Hour)
 		rec.call(stack.SweepFunction, struct{}{})
 	},
+	stack.EventsFunction: func(rec *recorder, round int) {
+		f := rec.Stack.Functions[stack.EventsFunction]
+		stream := must(rec.MapTableStream(rec.Stack.TableStreamConfig(stack.EventsFunction, local.Function(rec.Sandbox, f, rec.log, rec.option()))))
+		rec.apply(ledgerWork(round)...)
+		time.Sleep(time.Minute)
+		stream.Close()
+	},
 	stack.TelemetryAPIFunction: func(rec *recorder, _ int) {
 		for _, path := range []string{"readings", "rollups?step=1m", "latest"} {
 			rec.request(stack.TelemetryAPIFunction, "GET", "/v1/devices/d/"+path, "")
@@ -153,7 +165,7 @@ var exercises = map[string]func(rec *recorder, round int){
 func TestEachRoleAllowsExactlyWhatItsCodeUses(t *testing.T) {
 	for functionID, exercise := range exercises {
 		t.Run(functionID, func(t *testing.T) {
-			withStack(t, map[string]string{"MinShards": "2"}, func(t *testing.T, r rig) {
+			withStack(t, map[string]string{"MinShards": "2", "OrderEventBus": "shop"}, func(t *testing.T, r rig) {
 				if len(r.Stack.Functions) != len(exercises) {
 					t.Fatal("a function has no exercise")
 				}
@@ -171,6 +183,12 @@ func TestEachRoleAllowsExactlyWhatItsCodeUses(t *testing.T) {
 							rec.used["sqs:"+action+" "+r.Stack.Queues[queueID].ARN] = true
 						}
 					}
+				}
+				if m := r.Stack.Functions[functionID].Stream; m != nil {
+					for _, action := range []string{"DescribeStream", "GetRecords", "GetShardIterator", "ListStreams"} {
+						rec.used["dynamodb:"+action+" "+r.Stack.Tables[m.Table].ARN+"/stream/2000-01-01T00:00:00.000"] = true
+					}
+					rec.used["s3:ListBucket "+m.OnFailure], rec.used["s3:PutObject "+m.OnFailure+"/*"] = true, true
 				}
 				var allowed []string
 				for _, statement := range r.Stack.Functions[functionID].Statements {

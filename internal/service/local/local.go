@@ -48,11 +48,16 @@ func StartFolder(sb *model.Sandbox, d *model.Deployment, log io.Writer) (*mappin
 	return sb.Schedule(d.ScheduleConfig(stack.FoldFunction, factory))
 }
 
-// Run starts the functions of every queue, the folder and the sweep. They end with the
-// sandbox. The mappings are by the logical id of their queue.
+// Run starts the functions of every queue, the folder, the sweep and any order events.
+// They end with the sandbox. The mappings are by the logical id of their queue.
 func Run(sb *model.Sandbox, d *model.Deployment, log io.Writer) (map[string]*mapping.Mapping, error) {
 	if _, err := StartFolder(sb, d, log); err != nil {
 		return nil, err
+	}
+	if f, ok := d.Functions[stack.EventsFunction]; ok {
+		if _, err := sb.MapTableStream(d.TableStreamConfig(stack.EventsFunction, Function(sb, f, log))); err != nil {
+			return nil, err
+		}
 	}
 	mappings := map[string]*mapping.Mapping{}
 	for queue, m := range d.Mappings {

@@ -4,20 +4,26 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"io"
 	"math/rand/v2"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/hotshard/hotshard/event"
 	"github.com/hotshard/hotshard/internal/service/app"
 	"github.com/hotshard/hotshard/internal/service/local"
 	"github.com/hotshard/hotshard/ledger"
 	"github.com/hotshard/hotshard/producer"
+	"github.com/hotshard/hotshard/sandbox/bus"
 	"github.com/hotshard/hotshard/sandbox/dynamo"
 	"github.com/hotshard/hotshard/sandbox/mapping"
 	"github.com/hotshard/hotshard/sandbox/model"
@@ -44,10 +50,16 @@ type soak struct {
 	producer *producer.Producer
 	client   *app.App // lives through it all, unlike the functions
 
+	folds foldCounter
+
 	readings     int // numbered from 0 in their value n
 	junk         []string
 	orders       []string
 	added, total int64
+
+	mu         sync.Mutex
+	events     map[string]map[int64]ledger.Order // by id and revision
+	eventTypes map[string]bool
 }
 
 func TestSoak(t *testing.T) {
@@ -76,11 +88,15 @@ func TestSoak(t *testing.T) {
 		s.must(s.producer.Close(t.Context()))
 		s.checkTelemetry()
 		s.checkLedger()
+		s.checkEvents()
 
 		usage := s.mappings[stack.TelemetryQueue].Usage()
 		t.Logf("%d readings, %d orders, %d kills of ingest; bytes held %v; goroutines %v", s.readings, len(s.orders), usage.Kills, memory, goroutines)
 		if usage.Kills == 0 || s.Stack.Queue(stack.TelemetryQueue).Usage().Redelivered == 0 {
 			t.Error("the faults did not bite")
+		}
+		if s.folds.Load() == 0 {
+			t.Error("no page was folded")
 		}
 		if slices.Max(memory) > memory[0]+2<<20 || slices.Max(goroutines) > goroutines[0] {
 			t.Error("memory or goroutines grew")
@@ -90,11 +106,13 @@ func TestSoak(t *testing.T) {
 
 func startSoak(t *testing.T) *soak {
 	s := &soak{t: t, random: rand.New(rand.NewPCG(1, 2))}
-	s.Env = sandboxtest.New(t, model.Config{Seed: 1, DynamoDB: dynamo.Config{
+	s.Env = sandboxtest.NewWith(t, model.Config{Seed: 1, DynamoDB: dynamo.Config{
 		Latency: 5 * time.Millisecond, TransactionTime: 10 * time.Millisecond, StaleFor: time.Second,
-	}})
+	}}, map[string]string{"OrderEventBus": "default"})
+	s.events, s.eventTypes = map[string]map[int64]ledger.Order{}, map[string]bool{}
+	s.Bus.Watch(s.noteEvent)
 	var err error
-	s.mappings, err = local.Run(s.Sandbox, s.Stack, io.Discard)
+	s.mappings, err = local.Run(s.Sandbox, s.Stack, &s.folds)
 	s.must(err)
 	settings := app.Outputs(s.Stack.Outputs)
 	s.client, err = app.New(s.AWS, settings, writer.Config{})
@@ -119,6 +137,7 @@ func (s *soak) must(err error) {
 func (s *soak) setFaults(scale float64, outage bool) {
 	s.SetFaults(model.Faults{ServerError: 0.05 * scale, LostReply: 0.05 * scale})
 	s.SQS.SetFaults(queue.Faults{Repeat: 0.1 * scale, Reorder: 0.2 * scale, FailedEntry: 0.05 * scale})
+	s.Bus.SetFaults(bus.Faults{FailedEntry: 0.2 * scale})
 	s.DynamoDB.SetFaults(dynamo.Faults{Unprocessed: 0.2 * scale, Conflict: 0.2 * scale, Throttle: 0.05 * scale,
 		ThrottleKey: func(_, _ string, write bool) bool { return outage && write }})
 	for _, m := range s.mappings {
@@ -177,6 +196,15 @@ func (s *soak) sendLedger() {
 	if ending := s.random.IntN(3); order.HoldSeconds > 0 && ending < 2 {
 		ops = append(ops, ledger.Op{Kind: []ledger.Kind{ledger.Confirm, ledger.Release}[ending], ID: id})
 	}
+	if order.HoldSeconds > 0 && s.random.IntN(3) == 0 {
+		ops = append(ops, ledger.Op{Kind: ledger.Extend, ID: "x", Order: id, HoldSeconds: 200})
+	}
+	if order.HoldSeconds == 0 && s.random.IntN(4) == 0 {
+		ops = append(ops, ledger.Op{Kind: ledger.Return, ID: "r", Order: id, Items: []ledger.Item{{SKU: "kettle", Quantity: 1}}})
+	}
+	if n := len(s.orders) - 30; n >= 0 && s.random.IntN(2) == 0 { // a buyer who pays a quarter of an hour late
+		ops = append(ops, ledger.Op{Kind: ledger.Confirm, ID: s.orders[n]})
+	}
 	for _, op := range ops {
 		send := s.producer.SendOp
 		if s.random.IntN(3) == 0 {
@@ -216,27 +244,66 @@ func (s *soak) checkTelemetry() {
 }
 
 func (s *soak) checkLedger() {
-	ctx, units := s.t.Context(), map[ledger.State]int64{}
-	for _, id := range s.orders {
-		order, err := s.client.AwaitOrder(ctx, id, 0)
-		s.must(err)
-		for _, item := range order.Items {
-			units[order.State] += item.Quantity
-		}
-	}
-	stock, err := s.client.Stock(ctx, "kettle")
+	ctx := s.t.Context()
+	store, err := s.client.Inventory()
 	s.must(err)
-	if stock.Added != s.added || stock.Available+units[ledger.Sold] != s.added || units[ledger.Held] != 0 || len(units) != 4 {
-		s.t.Errorf("%d units were added; the stock is %+v, and orders have %v", s.added, stock, units)
+	balances, err := store.Audit(ctx)
+	s.must(err)
+	if b := balances[0]; len(balances) != 1 || b.Balanced == nil || !*b.Balanced || b.Added != s.added || b.Held != 0 {
+		s.t.Errorf("%d units were added, and the audit finds %+v", s.added, balances)
 	}
 	if total, err := s.client.Counter(ctx, "orders"); total.Value != s.total {
 		s.t.Errorf("the counter is %d, want %d: %v", total.Value, s.total, err)
 	}
 	for _, m := range slices.Concat(s.Stack.Queue(stack.LedgerDlq).Peek(), s.Stack.Queue(stack.FairDlq).Peek()) {
-		if reason := m.Attributes["reason"].StringValue; !strings.Contains(reason, ledger.ErrNotHeld.Error()) {
+		reason := m.Attributes["reason"].StringValue
+		noes := []error{ledger.ErrNotHeld, ledger.ErrNotSold, ledger.ErrAlreadySold}
+		if !slices.ContainsFunc(noes, func(no error) bool { return strings.HasPrefix(reason, no.Error()) }) {
 			s.t.Errorf("dead letter %s: %s", m.Body, reason)
 		}
 	}
+}
+
+func (s *soak) noteEvent(e bus.Event) {
+	var order ledger.Order
+	if err := json.Unmarshal(e.Detail, &order); err != nil {
+		s.t.Error(err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.events[order.ID] == nil {
+		s.events[order.ID] = map[int64]ledger.Order{}
+	}
+	s.events[order.ID][order.Revision] = order
+	s.eventTypes[e.DetailType] = true
+}
+
+// checkEvents wants an event for each revision of each order, of which the last is the order as it stands.
+func (s *soak) checkEvents() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, id := range s.orders {
+		order, err := s.client.AwaitOrder(s.t.Context(), id, 0)
+		s.must(err)
+		if events := s.events[id]; int64(len(events)) != order.Revision || !cmp.Equal(events[order.Revision], order) {
+			s.t.Errorf("the order is %+v, and its events are %+v", order, events)
+		}
+	}
+	if len(s.eventTypes) < 6 {
+		s.t.Errorf("the only events were %v", s.eventTypes)
+	}
+}
+
+// A foldCounter is a log that counts the runs of the folder which folded pages.
+type foldCounter struct{ atomic.Int64 }
+
+var foldedPages = regexp.MustCompile(`"FoldedPages":[1-9]`)
+
+func (c *foldCounter) Write(line []byte) (int, error) {
+	if foldedPages.Match(line) {
+		c.Add(1)
+	}
+	return len(line), nil
 }
 
 // productMemory estimates the live bytes that the product allocated, as opposed

@@ -1,0 +1,28 @@
+package model
+
+import (
+	"cmp"
+
+	"github.com/hotshard/hotshard/sandbox/mapping"
+)
+
+// MapTableStream starts a function on a table's stream that ends with the sandbox.
+func (s *Sandbox) MapTableStream(cfg mapping.TableStreamConfig) (*mapping.TableStream, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	cfg.Seed = cmp.Or(cfg.Seed, s.seed+uint64(len(s.functions)))
+	stream, err := mapping.StartTableStream(cfg)
+	if err == nil {
+		s.functions = append(s.functions, stream)
+	}
+	return stream, err
+}
+
+// TableStreamConfig returns the template's stream mapping of the function with a logical id.
+func (d *Deployment) TableStreamConfig(functionID string, factory mapping.Factory) mapping.TableStreamConfig {
+	f := d.Functions[functionID]
+	return mapping.TableStreamConfig{
+		Stream: d.sandbox.DynamoDB.Stream(d.Tables[f.Stream.Table].Name), New: factory, Timeout: f.Timeout,
+		BatchSize: f.Stream.BatchSize, MaxRetries: f.Stream.MaxRetries, Filters: f.Stream.Filters,
+	}
+}
