@@ -73,8 +73,9 @@ func (h *history) add(r *request, got answer, call, returned int64) {
 // hindsight is what a whole history shows of one id. Zero stands for never.
 type hindsight struct {
 	deadline time.Time // before any extension
-	// answered is when a caller first heard its state, and settled its last state.
-	answered, settled int64
+	// answered is when a caller first heard its state, ended that it was not or no
+	// longer the hold that was placed, and settled its last state.
+	answered, ended, settled int64
 }
 
 func (h hindsight) overdue(at time.Time) bool { return !h.deadline.IsZero() && !at.Before(h.deadline) }
@@ -101,16 +102,30 @@ func (h *history) complete() {
 			id := &orders[r.order]
 			id.answered = cmp.Or(id.answered, op.Return)
 			id.deadline = got.order.PlacedAt.Add(holdSeconds * time.Second)
+			if got.order.State != ledger.Held || got.order.Revision > 1 { // an extension also ends a sweep's chance
+				id.ended = cmp.Or(id.ended, op.Return)
+			}
+			if got.order.State != ledger.Held && got.order.Revision == 1 {
+				id.deadline = time.Time{} // it never was a hold
+			}
 			if got.order.State != ledger.Held && !got.order.Revivable {
 				id.settled = cmp.Or(id.settled, op.Return)
 			}
 		}
 	}
-	for _, sweep := range h.sweeps {
-		for n, id := range orders {
-			if id.overdue(sweep.at) {
-				h.add(&request{Op: ledger.Op{Kind: expire, ID: fmt.Sprint(n)}, order: n}, answer{unknown: !sweep.complete}, sweep.call, sweep.returned)
+	slices.SortFunc(h.sweeps, func(a, b sweepCall) int { return cmp.Compare(a.call, b.call) })
+	for n, id := range orders {
+		open := false
+		for _, sweep := range h.sweeps {
+			if !id.overdue(sweep.at) {
+				continue
 			}
+			r := &request{Op: ledger.Op{Kind: expire, ID: fmt.Sprint(n)}, order: n}
+			// A hold expires once, so one call that stays open stands for all later ones.
+			if sweep.complete || !open {
+				h.add(r, answer{unknown: !sweep.complete}, sweep.call, sweep.returned)
+			}
+			open = open || !sweep.complete
 		}
 	}
 
@@ -123,12 +138,17 @@ func (h *history) complete() {
 		r.unsettled = op.Call < orders[r.order].settled
 		// A call with no answer can have no effect once its id is settled. Saying
 		// so only narrows the search, which open calls make exponential.
-		if op.Output.(answer).unknown || r.Kind == expire && id.settled != 0 {
+		if op.Output.(answer).unknown || r.Kind == expire {
 			last := id.settled
 			if r.Kind == ledger.Place {
 				last = id.answered
 			}
-			if last == 0 { // it was never heard of, or never came to an end
+			if r.Kind == expire {
+				last = id.ended
+			}
+			// Everything is asked again at rest. So if that moment never came, an open
+			// call had no effect at all, but a whole sweep has missed a hold.
+			if last == 0 && !op.Output.(answer).unknown {
 				last = op.Return
 			}
 			if op.Return = min(op.Return, last); op.Return < op.Call {

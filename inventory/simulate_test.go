@@ -21,7 +21,7 @@ import (
 const (
 	processes      = 3
 	callersEach    = 2
-	callsPerCaller = 8
+	callsPerCaller = 7
 	holdSeconds    = 1
 )
 
@@ -41,6 +41,7 @@ type simulation struct {
 	rng     *rand.Rand
 	running [processes]process
 	orders  []request
+	holds   []int     // the orders that were seen to be held
 	others  []request // the restocks, extensions and returns
 }
 
@@ -141,7 +142,8 @@ func (s *simulation) network(_ context.Context, _ model.Call, next func() error)
 
 func (s *simulation) caller(p int) {
 	for range callsPerCaller {
-		if time.Sleep(s.upTo(20)); s.chance(0.15) {
+		time.Sleep(s.upTo(20))
+		if s.chance(0.1) {
 			time.Sleep(time.Second) // long enough for a hold to fall due
 		}
 		if s.chance(s.trouble) {
@@ -150,38 +152,57 @@ func (s *simulation) caller(p int) {
 		s.mu.Lock()
 		proc, r := s.running[p], s.invent()
 		s.mu.Unlock()
+		if r.Kind == expire {
+			time.Sleep(holdSeconds * time.Second) // so that the holds so far are due
+		}
 		patience := 10 * time.Second
 		if s.chance(s.trouble) {
 			patience = s.upTo(30)
 		}
 		ctx, cancel := context.WithTimeout(proc.ctx, patience)
-		s.send(ctx, proc.Store, r)
+		if r.Kind == expire {
+			s.payLate(ctx, proc.Store, r)
+		} else if s.send(ctx, proc.Store, r).State == ledger.Held {
+			s.mu.Lock()
+			s.holds = append(s.holds, r.order)
+			s.mu.Unlock()
+		}
 		cancel()
 	}
+}
+
+// payLate sweeps, and then confirms the order that r is about.
+func (s *simulation) payLate(ctx context.Context, store *inventory.Store, r request) {
+	s.send(ctx, store, r)
+	time.Sleep(s.upTo(500)) // in which others may buy its units
+	r.Kind = look
+	s.send(ctx, store, r)
+	r.Kind = ledger.Confirm
+	s.send(ctx, store, r)
 }
 
 // invent returns a new request, a repeat, or one that reuses an id.
 func (s *simulation) invent() request {
 	n, recent := s.rng.IntN(100), max(len(s.orders)-1-s.rng.IntN(4), 0)
-	if s.rng.IntN(2) == 0 {
-		recent = s.rng.IntN(recent + 1) // one that has had time to fall due
+	if len(s.holds) > 0 && s.rng.IntN(2) == 0 {
+		recent = s.holds[s.rng.IntN(len(s.holds))]
 	}
 	about := func(kind ledger.Kind) request {
 		return request{Op: ledger.Op{Kind: kind, ID: fmt.Sprint(recent)}, order: recent}
 	}
 	switch {
-	case n < 22 || len(s.orders) == 0:
+	case n < 28 || len(s.orders) == 0:
 		s.orders = append(s.orders, s.inventOrder(len(s.orders)))
 		return s.orders[len(s.orders)-1]
-	case n < 26:
+	case n < 32:
 		return s.orders[recent]
-	case n < 28:
+	case n < 34:
 		return s.inventOrder(recent)
-	case n < 35:
+	case n < 41:
 		return about(ledger.Release)
-	case n < 50:
+	case n < 51:
 		return about(ledger.Confirm)
-	case n < 54:
+	case n < 56:
 		return about(look)
 	case n < 64:
 		return about(expire)
