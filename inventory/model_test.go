@@ -3,6 +3,7 @@ package inventory_test
 import (
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"slices"
 	"time"
 
@@ -110,8 +111,11 @@ func (o modelOrder) String() string {
 
 type modelReceipt struct{ content, outcome string }
 
+var hashSeed = maphash.MakeSeed()
+
 var specification = porcupine.Model{
 	Init: func() any { return world{} },
+	Hash: func(state any) uint64 { return maphash.Comparable(hashSeed, state.(world)) },
 	Step: func(state, input, output any) (bool, any) {
 		before := state.(world)
 		r, got := input.(*request), output.(answer)

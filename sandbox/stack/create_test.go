@@ -52,7 +52,7 @@ func TestCreateRefusesATableWithOtherKeys(t *testing.T) {
 }
 
 func TestDeployedQueuesAreTheTemplates(t *testing.T) {
-	env := sandboxtest.NewWith(t, model.Config{}, map[string]string{"BatchWindowSeconds": "60"})
+	env := sandboxtest.NewWith(t, model.Config{}, everyOption)
 	for id, want := range env.Stack.Queues {
 		q := env.Stack.Queue(id)
 		got := q.Settings()
