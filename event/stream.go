@@ -65,6 +65,7 @@ func (p *Parser) Read(r io.Reader) iter.Seq2[Event, error] {
 type window struct {
 	splitter
 	from    io.Reader
+	err     error // that ended from
 	block   []byte
 	line    int // the line at counted
 	counted int
@@ -85,12 +86,26 @@ func (w *window) slide() error {
 	if w.block == nil {
 		w.block = make([]byte, 1<<20)
 	}
-	n, err := io.ReadAtLeast(w.from, w.block, 1)
-	if w.more = err == nil; err != nil && !errors.Is(err, io.EOF) {
+	n, err := w.fill()
+	if err != nil && n == 0 && !errors.Is(err, io.EOF) {
 		return err
 	}
+	w.more = n > 0
 	indent := min(w.indent(w.pos), 256) // kept, since resuming after bad text goes by it
 	w.load(w.text[w.pos-indent:] + string(w.block[:n]))
 	w.pos, w.counted, w.reread = indent, indent, 0
 	return nil
+}
+
+// fill reads into the block. The unfinished text is parsed again afterwards, so
+// fill waits for several times as much, or a large object would take quadratic
+// time. But it returns when the stream pauses at a line's end, as a live one does.
+func (w *window) fill() (n int, err error) {
+	wanted := min(4*(len(w.text)-w.pos), len(w.block))
+	for w.err == nil && (n == 0 || n < wanted && w.block[n-1] != '\n') {
+		var read int
+		read, w.err = w.from.Read(w.block[n:])
+		n += read
+	}
+	return n, w.err
 }
