@@ -128,7 +128,8 @@ func (e *syntaxError) Error() string {
 	for _, match := range notANumber.FindAllStringSubmatchIndex(e.near, -1) {
 		from, to := match[2], match[3]
 		if from <= e.at && e.at <= to {
-			return fmt.Sprintf("not JSON near %q: JSON has no %s; send null, or leave the member out", e.near, e.near[from:to])
+			return fmt.Sprintf("not JSON near %q: JSON has no %s; send null, or leave the member out",
+				e.near, e.near[from:to])
 		}
 	}
 	return fmt.Sprintf("not JSON near %q: %v", e.near, e.cause)

@@ -109,6 +109,9 @@ func (j *job) addObject(f *flattener, r *roles, m *Message, position int) error 
 func (j *job) add(e Event, how timing) {
 	j.into.Events = append(j.into.Events, e)
 	j.into.Work += eventWork + valueWork*len(e.Values)
+	if how == noClock || how == wrongClock {
+		j.into.Work += tieWork
+	}
 	j.unordered = j.unordered || how != exactTime
 	if how == wrongClock {
 		j.into.WrongClocks++

@@ -13,8 +13,8 @@ const (
 	// MaxRejects bounds its rejects. With more, the whole message is one reject,
 	// and its good events are still returned.
 	MaxRejects = 20
-	// MaxWork bounds its [Batch.Work]. Events as devices send them take under a
-	// third of this in the largest message that SQS allows.
+	// MaxWork bounds its [Batch.Work]. The largest message that SQS allows stays
+	// within it, unless its events are empty or its paths very long.
 	MaxWork = 32 << 20
 )
 
@@ -24,6 +24,8 @@ const (
 	eventWork   = 192
 	valueWork   = 32
 	badTextWork = 32
+	// Events that get their message's time all tie, and a store sorts ties by a hash.
+	tieWork = 128
 )
 
 var errTooMuchWork = fmt.Errorf(

@@ -2,6 +2,7 @@ package event
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 )
@@ -32,10 +33,7 @@ func unwrap(f *flattener, outer *Message) (Message, bool) {
 	if !f.wrapper {
 		return Message{}, false
 	}
-	members := map[string]string{}
-	for name, json := range f.children(f.start) {
-		members[name] = json
-	}
+	members := maps.Collect(f.children(f.start))
 	for _, w := range wrappers {
 		if members[w.mark] == "" || members[w.body] == "" {
 			continue

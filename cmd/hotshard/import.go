@@ -43,10 +43,14 @@ a message would be. TABLE is not changed, and running this again counts nothing 
 		RunE: s.run(f.run),
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.items.Drop, "drop", nil, "leave out this `FIELD`, such as a TTL or an index key; may be repeated")
-	flags.StringArrayVar(&f.items.StripPrefixes, "strip-prefix", nil, "cut this `PREFIX` off device ids and times; may be repeated")
-	flags.StringVar(&f.items.ValuesField, "values-field", "", "take the values from this `ATTRIBUTE` alone: a map, or JSON as text")
-	flags.StringVar(&f.items.TTLField, "ttl-field", "", "leave out items that have expired by this `ATTRIBUTE`, or none (default the table's own)")
+	flags.StringSliceVar(&f.items.Drop, "drop", nil,
+		"leave out this `FIELD`, such as a TTL or an index key; may be repeated")
+	flags.StringArrayVar(&f.items.StripPrefixes, "strip-prefix", nil,
+		"cut this `PREFIX` off device ids and times; may be repeated")
+	flags.StringVar(&f.items.ValuesField, "values-field", "",
+		"take the values from this `ATTRIBUTE` alone: a map, or JSON as text")
+	flags.StringVar(&f.items.TTLField, "ttl-field", "",
+		"leave out items that have expired by this `ATTRIBUTE`, or none (default the table's own)")
 	flags.IntVar(&f.segments, "segments", 4, "scan `N` parts of the table at once")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print a few readings as they would be stored, and write nothing")
 	return s.uses(cmd, slices.Concat([]app.Setting{app.TelemetryTable}, eventSettings, writeSettings)...)
@@ -135,10 +139,11 @@ func dryRun(c call, name string, events iter.Seq2[event.Event, error]) error {
 			if isBadItem(err) {
 				output.Notef("%s: %v", name, err)
 				bad++
-			} else if yield(e, err) {
-				good++
 			} else {
-				return
+				if !yield(e, err) {
+					return
+				}
+				good++
 			}
 			if max(good, bad) == dryRunReadings {
 				return

@@ -35,6 +35,30 @@ func TestBadInputIsSetAsideAndItsNeighboursStored(t *testing.T) {
 	})
 }
 
+func TestPayloadTextStaysOutOfTheLog(t *testing.T) {
+	withStack(t, nil, func(t *testing.T, r rig) {
+		r.send(stack.TelemetryQueue, `{"deviceId":"d","ts":"secret"}`, `{"pin":secret}`, `{"detail-type":"x","id":"secret","detail":7}`)
+		r.invoke(stack.TelemetryQueue, r.take(stack.TelemetryQueue))
+		if letters := r.Stack.Queue(stack.TelemetryDlq).Peek(); len(letters) != 3 || strings.Contains(r.log.String(), "secret") {
+			t.Errorf("%d letters, and the log:\n%s", len(letters), r.log)
+		}
+	})
+}
+
+func TestTheStackReadsPayloadsAsItsParametersSay(t *testing.T) {
+	parameters := map[string]string{"EventsField": "readings", "DropFields": "raw", "OldestEventDays": "7", "Timezone": "+01:00"}
+	withStack(t, parameters, func(t *testing.T, r rig) {
+		r.send(stack.TelemetryQueue,
+			`{"deviceId":"gw","ts":"2026-03-04 05:59","readings":[{"deviceId":"ble","t":1,"raw":"x"}]}`,
+			`{"end_device_ids":{"device_id":"lora"},"received_at":"2026-02-01T00:00:00Z"}`,
+			`[{"bn":"shed:","bt":1772600340,"n":"t","v":2}]`)
+		r.invoke(stack.TelemetryQueue, r.take(stack.TelemetryQueue))
+		r.wantReadings("ble", "-1m0s t=1")
+		r.wantReadings("lora", `0s claimedTime="2026-02-01T00:00:00Z"`)
+		r.wantReadings("shed", "-1m0s t=2")
+	})
+}
+
 func TestWrappersRepeatsAndSpellingsAreOneReading(t *testing.T) {
 	withStack(t, nil, func(t *testing.T, r rig) {
 		bare := body("d", 0, 1)

@@ -47,6 +47,14 @@ func (l *layout) isExport() bool { return l.startsAsExport() && l.origin >= 0 }
 
 var sepLine = regexp.MustCompile(`(?i)^"?sep=([,;|:\t ])"?[,;\t]*\r?\n`)
 
+// delimitersOf returns the delimiters that a file may have, and how many rows it spends on saying so.
+func delimitersOf(text string) (delimiters string, rows int) {
+	if m := sepLine.FindStringSubmatch(text); m != nil {
+		return m[1], 1
+	}
+	return ",;\t|", 0
+}
+
 func newCSVReader(r io.Reader, delimiter rune) *csv.Reader {
 	// A power cut leaves NULs around a row. As spaces, they are trimmed off.
 	c := csv.NewReader(byteReplacer{r, 0, ' '})
@@ -69,10 +77,7 @@ func trimRow(cells []string) []string {
 // findLayout tries each delimiter on the first rows. The header is the row that
 // names a time and a device, or failing that the widest.
 func findLayout(sample string, o Options) (layout, error) {
-	delimiters, first := ",;\t|", 0
-	if m := sepLine.FindStringSubmatch(sample); m != nil {
-		delimiters, first = m[1], 1
-	}
+	delimiters, first := delimitersOf(sample)
 	var best layout
 	bestScore := -1
 	for _, delimiter := range delimiters {
@@ -193,7 +198,8 @@ func (l *layout) advise(o Options) {
 	metric := l.find("metric", "field", "variable", "parameter", "measurement", "key")
 	value := l.find("value")
 	if o.MetricField == "" && metric >= 0 && value >= 0 && !l.isExport() {
-		o.note("all metrics are stored under %q; to give each its own name, send with --metric-field %s --value-field %s instead",
+		o.note("all metrics are stored under %q; to give each its own name, "+
+			"send with --metric-field %s --value-field %s instead",
 			l.names[value], l.names[metric], l.names[value])
 	}
 }

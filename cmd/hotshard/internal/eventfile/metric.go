@@ -44,7 +44,8 @@ func nameValue(e event.Event, o Options, parser *event.Parser) (event.Event, err
 		err = e.Validate()
 	}
 	if err != nil {
-		return event.Event{}, &RowError{Err: fmt.Errorf("the row of %.60q at %s: %w", e.Device, e.Time.Format(time.RFC3339Nano), err)}
+		err = fmt.Errorf("the row of %.60q at %s: %w", e.Device, e.Time.Format(time.RFC3339Nano), err)
+		return event.Event{}, &RowError{Err: err}
 	}
 	return e, nil
 }

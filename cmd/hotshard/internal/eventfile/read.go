@@ -162,26 +162,40 @@ var jsonStart = regexp.MustCompile(`^(\s*(//|#|/\*).*\n)*\s*(\{|\[\s*([{\]]|$))|
 
 // decode tells JSON from CSV, and reads either.
 func decode(r io.Reader, o Options, parser *event.Parser) (readings, error) {
-	decoder, _ := o.decoder()
-	text := bufio.NewReaderSize(transform.NewReader(r, decoder), sampleBytes)
-	// Only what has arrived is looked at, so that JSON from a pipe flows at once.
-	if _, err := text.Peek(1); err != nil && !errors.Is(err, io.EOF) {
+	text, head, err := openText(r, o)
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	head, _ := text.Peek(text.Buffered())
-	switch start := string(head); {
-	case strings.HasPrefix(start, "PK\x03\x04"), strings.HasPrefix(start, "\xd0\xcf\x11\xe0"):
-		return nil, errors.New("this is a workbook or an archive: save it as CSV, or unpack it")
-	case strings.HasPrefix(start, "\x1f\x8b"):
-		return nil, errors.New("this file is compressed: pipe it through gunzip")
-	case strings.Contains(start[:min(len(start), 4)], "\x00"):
-		return nil, errors.New("this is not UTF-8 text: name its encoding, such as --encoding utf-16le")
-	case o.Format == "csv", o.Format == "" && !jsonStart.MatchString(start):
+	case o.Format == "csv", o.Format == "" && !jsonStart.MatchString(head):
 		return readCSV(text, o, parser)
 	case o.DateField != "":
 		return nil, errors.New("--date-field is for CSV, and this file is JSON")
 	}
 	return parser.Read(text), nil
+}
+
+// openText returns a file as UTF-8, and its start, or says why it is not text.
+func openText(r io.Reader, o Options) (text *bufio.Reader, head string, err error) {
+	decoder, err := o.decoder()
+	if err != nil {
+		return nil, "", err
+	}
+	text = bufio.NewReaderSize(transform.NewReader(r, decoder), sampleBytes)
+	// Only what has arrived is looked at, so that JSON from a pipe flows at once.
+	if _, err := text.Peek(1); err != nil && !errors.Is(err, io.EOF) {
+		return nil, "", err
+	}
+	arrived, _ := text.Peek(text.Buffered())
+	head = string(arrived)
+	switch {
+	case strings.HasPrefix(head, "PK\x03\x04"), strings.HasPrefix(head, "\xd0\xcf\x11\xe0"):
+		err = errors.New("this is a workbook or an archive: save it as CSV, or unpack it")
+	case strings.HasPrefix(head, "\x1f\x8b"):
+		err = errors.New("this file is compressed: pipe it through gunzip")
+	case strings.Contains(head[:min(len(head), 4)], "\x00"):
+		err = errors.New("this is not UTF-8 text: name its encoding, such as --encoding utf-16le")
+	}
+	return text, head, err
 }
 
 // explain adds the flag that would help, and makes fatal the errors that put

@@ -1,7 +1,6 @@
 package eventfile
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -9,8 +8,6 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
-
-	"golang.org/x/text/transform"
 )
 
 // maxSheetBytes bounds a sheet, which is read whole so that it can be checked before any of it is used.
@@ -104,19 +101,15 @@ func sheetNumber(t *table, cell string, column int) (string, error) {
 }
 
 func readWhole(r io.Reader, o Options) (string, error) {
-	raw, err := io.ReadAll(io.LimitReader(r, maxSheetBytes+1))
+	decoded, _, err := openText(r, o)
 	if err != nil {
 		return "", err
 	}
+	raw, err := io.ReadAll(io.LimitReader(decoded, maxSheetBytes+1))
 	if len(raw) > maxSheetBytes {
 		return "", fmt.Errorf("the file is over %d MB; split it", maxSheetBytes>>20)
 	}
-	// Opening it as JSON reads no row, but says what is wrong with a file that is not text.
-	if _, err := open(bytes.NewReader(raw), Options{Format: "json", Encoding: o.Encoding, Decimal: o.Decimal}); err != nil {
-		return "", err
-	}
-	decoder, _ := o.decoder()
-	text, _, err := transform.String(decoder, string(raw))
+	text := string(raw)
 	if !strings.Contains(text, "\n") {
 		text = strings.ReplaceAll(text, "\r", "\n")
 	}
@@ -126,10 +119,7 @@ func readWhole(r io.Reader, o Options) (string, error) {
 // findHeader returns the layout under the first row that has the columns, and
 // where each of them is, or -1.
 func findHeader(text string, columns []Column) (layout, []int, error) {
-	delimiters := ",;\t|"
-	if m := sepLine.FindStringSubmatch(text); m != nil {
-		delimiters = m[1]
-	}
+	delimiters, _ := delimitersOf(text)
 	var nearest layout
 	lacking := len(columns) + 1
 	for _, delimiter := range delimiters {

@@ -12,7 +12,8 @@ import (
 // maxUnitRows is how many rows of units and the like may follow a header.
 const maxUnitRows = 3
 
-var errAboveHeader = errors.New("the row has a time, but stands above the header: move the header up, or name the columns with --columns")
+var errAboveHeader = errors.New(
+	"the row has a time, but stands above the header: move the header up, or name the columns with --columns")
 
 // A sorter sorts the rows of a CSV file into readings and what stands around them:
 // titles, headers, units and comments. Each new header starts a new table.

@@ -26,9 +26,9 @@ type file struct {
 
 // A habit is how a column spells its cells.
 type habit struct {
-	marks  marks
+	marks   marks
 	numbers bool
-	hexIDs bool
+	hexIDs  bool
 }
 
 func newFile(o Options, parser *event.Parser) *file {

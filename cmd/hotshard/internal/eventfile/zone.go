@@ -144,6 +144,8 @@ func findTurn(rows []event.Event, next time.Time, hour time.Duration) (turn int,
 
 func unsettled(e event.Event, hour time.Duration) error {
 	return &RowError{Err: fmt.Errorf(
-		"the row of %.60q at %s: that time came twice in %s, and the order of rows does not show which is meant; add %s or %s to it",
-		e.Device, e.Time.Format(time.DateTime), e.Time.Location(), e.Time.Format("-07:00"), e.Time.Add(hour).Format("-07:00"))}
+		"the row of %.60q at %s: that time came twice in %s, "+
+			"and the order of rows does not show which is meant; add %s or %s to it",
+		e.Device, e.Time.Format(time.DateTime), e.Time.Location(),
+		e.Time.Format("-07:00"), e.Time.Add(hour).Format("-07:00"))}
 }

@@ -71,7 +71,8 @@ func (r *Reader) Check(items iter.Seq2[writer.Item, error]) error {
 	if len(seen) == 0 {
 		return nil // the table is empty
 	}
-	return fmt.Errorf("%s, so nothing was written; the attributes are spelt %s", needs[0].missing, quoted(slices.Sorted(maps.Keys(seen))))
+	return fmt.Errorf("%s, so nothing was written; the attributes are spelt %s",
+		needs[0].missing, quoted(slices.Sorted(maps.Keys(seen))))
 }
 
 func quoted(names []string) string { return strings.Trim(fmt.Sprintf("%q", names), "[]") }

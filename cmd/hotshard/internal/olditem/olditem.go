@@ -174,7 +174,9 @@ func (r *Reader) keepPayload(e *event.Event) {
 // removeFirst removes the value with the first of names whose text matches.
 func removeFirst(values []event.Value, names []string, matches func(text string) bool) []event.Value {
 	for _, name := range names {
-		i := slices.IndexFunc(values, func(v event.Value) bool { return strings.EqualFold(v.Name, name) && matches(v.Text()) })
+		i := slices.IndexFunc(values, func(v event.Value) bool {
+			return strings.EqualFold(v.Name, name) && matches(v.Text())
+		})
 		if i >= 0 {
 			return slices.Delete(values, i, i+1)
 		}
