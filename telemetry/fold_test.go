@@ -468,3 +468,15 @@ func TestTheFirstRunMakesOlderReadersFail(t *testing.T) {
 		}
 	})
 }
+
+func TestAWriterOnASlowLinkStillWritesAndSharesPages(t *testing.T) {
+	inVirtualTime(t, dynamo.Config{Latency: 2 * time.Second}, func(t *testing.T, env *sandboxtest.Env) {
+		if result := start(t, env.Tables, telemetry.Config{}).write(fleet(5, 0)...); result.Chunks != 5 {
+			t.Errorf("with no folder: %+v", result)
+		}
+		sharing(t, env.Tables, telemetry.Config{})
+		if result := start(t, env.Tables, telemetry.Config{}).write(fleet(5, 0)...); result.Pages != 1 {
+			t.Errorf("with a folder: %+v", result)
+		}
+	})
+}

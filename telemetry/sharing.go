@@ -17,7 +17,7 @@ const (
 	// goes by its notice for clockMargin less, since clocks differ.
 	noticeLife  = 2 * time.Minute
 	clockMargin = 30 * time.Second
-	// controlTimeout is how long a write waits for a control item or a width.
+	// controlTimeout is how long a write waits for what it can do without.
 	controlTimeout = time.Second
 )
 
@@ -33,7 +33,7 @@ type sharing struct {
 	untracedAt, deepAt time.Time
 }
 
-// withSharing runs fn alone, with a short time limit.
+// withSharing runs fn alone.
 func (s *Store) withSharing(ctx context.Context, fn func(context.Context, *sharing) error) error {
 	select {
 	case s.sharing.turn <- struct{}{}:
@@ -41,8 +41,6 @@ func (s *Store) withSharing(ctx context.Context, fn func(context.Context, *shari
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	ctx, cancel := context.WithTimeout(ctx, controlTimeout)
-	defer cancel()
 	return fn(ctx, &s.sharing)
 }
 
@@ -59,6 +57,12 @@ func (s *Store) SharesPages(ctx context.Context) (shares bool) {
 		if now.Sub(known.askedAt) < askEvery {
 			return nil
 		}
+		// The first answer is worth waiting for: a needless notice costs a rebuild.
+		if !known.askedAt.IsZero() {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, controlTimeout)
+			defer cancel()
+		}
 		// An update whose condition fails is a read that needs no permission to read.
 		notice := setState(attrUntraced, now.Add(noticeLife))
 		if !s.cfg.NoSharedPages {
@@ -68,7 +72,7 @@ func (s *Store) SharesPages(ctx context.Context) (shares bool) {
 		}
 		applied, _, err := s.hot.Apply(ctx, notice)
 		if err != nil {
-			known.askedAt = now.Add(controlTimeout*2 - askEvery) // so that waiting writes do not each try in turn
+			known.askedAt = time.Now().Add(controlTimeout - askEvery) // so that waiting writes do not each try in turn
 			return err
 		}
 		known.folderAlive, known.askedAt = !applied, now
@@ -83,7 +87,12 @@ func (s *Store) SharesPages(ctx context.Context) (shares bool) {
 // noticeUntraced makes sure that readings which have just been stored with no
 // traces are covered by a notice. Nearly always SharesPages has given it.
 func (s *Store) noticeUntraced(ctx context.Context) error {
-	return s.withSharing(context.WithoutCancel(ctx), func(ctx context.Context, known *sharing) error {
+	if ctx.Err() != nil { // a write that ran out of time may still have stored most of its events
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), controlTimeout)
+		defer cancel()
+	}
+	return s.withSharing(ctx, func(ctx context.Context, known *sharing) error {
 		now := time.Now()
 		if now.Sub(known.untracedAt) < noticeLife-clockMargin {
 			return nil
@@ -99,6 +108,8 @@ func (s *Store) noticeUntraced(ctx context.Context) error {
 // noticeDeep asks folders to poll the deepest level that writers use. If it
 // fails, their patrol finds the pages later.
 func (s *Store) noticeDeep(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, controlTimeout)
+	defer cancel()
 	_ = s.withSharing(ctx, func(ctx context.Context, known *sharing) error {
 		now := time.Now()
 		if now.Sub(known.deepAt) < askEvery {
