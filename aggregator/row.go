@@ -119,17 +119,16 @@ func runs[T any](list []T, alike func(a, b *T) bool) (parts [][]T) {
 	return parts
 }
 
-func sourcesOf(rows []row) []int {
-	n := 0
+func sourcesOf(rows []row) (sources []int) {
+	var previous []int
 	for i := range rows {
-		n += len(rows[i].sources)
-	}
-	if n == 0 {
-		return nil
-	}
-	sources := make([]int, 0, n)
-	for i := range rows {
-		sources = append(sources, rows[i].sources...)
+		own := rows[i].sources
+		// A device's traces share one list, which may be as long as the whole write.
+		shared := len(own) > 0 && len(own) == len(previous) && &own[0] == &previous[0]
+		if !shared {
+			sources = append(sources, own...)
+		}
+		previous = own
 	}
 	return sources
 }

@@ -25,7 +25,7 @@ func TestATableIsMarkdown(t *testing.T) {
 
 func TestAnUnknownSectionIsRefusedWithTheChoices(t *testing.T) {
 	_, err := choose([]string{"ingest", "egress"})
-	if err == nil || !strings.Contains(err.Error(), `"egress"; choose from ingest, cold`) {
+	if err == nil || !strings.Contains(err.Error(), `"egress"; choose from ingest, fold, cold`) {
 		t.Errorf("got %v", err)
 	}
 }
