@@ -101,7 +101,8 @@ func (s *Store) Restock(ctx context.Context, op ledger.Op) error {
 		return fmt.Errorf("%w: %q had fewer than %d units available; another correction needs a new id",
 			ledger.ErrInsufficientStock, op.SKU, -op.Quantity)
 	case state == commit.Overflow:
-		return fmt.Errorf("%w: %d more units would take %q past %d", ledger.ErrOverflow, op.Quantity, op.SKU, int64(MaxStock))
+		return fmt.Errorf("%w: %d more units would take %q past %d",
+			ledger.ErrOverflow, op.Quantity, op.SKU, int64(MaxStock))
 	default:
 		return s.table.Damaged(receipt.Item, fmt.Errorf("a restock has no state %q", state))
 	}

@@ -129,7 +129,7 @@ func (s *Store) decodeWatermark(item writer.Item) (w watermark, _ error) {
 	err := jsonAttr(item, queuesAttr, &w.queues)
 	w.revision, _ = item.Int(revisionAttr)
 	if err != nil || w.revision < 1 {
-		return w, s.table.Damaged(item, errors.New("it lacks its queues or its revision; delete it, and it is made anew"))
+		return w, s.table.Damaged(item, errors.New("it lacks its queues or its revision; delete it to start anew"))
 	}
 	return w, nil
 }

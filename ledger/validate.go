@@ -146,13 +146,13 @@ func checkMeta(meta []byte) error {
 		return invalid("meta has %d bytes; the limit is %d", len(compact), MaxMetaBytes)
 	}
 	decoder := jsontext.NewDecoder(bytes.NewReader(compact))
-	for decoder.StackDepth() <= MaxMetaDepth {
-		_, err := decoder.ReadToken()
-		if err != nil { // its end
-			return nil
+	for decoder.PeekKind() != 0 { // until its end
+		_, _ = decoder.ReadToken() // it is valid
+		if decoder.StackDepth() > MaxMetaDepth {
+			return invalid("meta nests more than %d deep", MaxMetaDepth)
 		}
 	}
-	return invalid("meta nests more than %d deep", MaxMetaDepth)
+	return nil
 }
 
 // checkOnly refuses a member that the operation would otherwise ignore, such as

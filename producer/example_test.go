@@ -17,7 +17,7 @@ func Example() {
 	ctx := context.Background()
 	stack, err := sandbox.New(sandbox.Config{}) // in your program: config.LoadDefaultConfig, and your stack's outputs
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer stack.Close()
 
@@ -26,14 +26,14 @@ func Example() {
 		LedgerQueueURL:    stack.LedgerQueueURL,
 	})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	reading := event.Event{Device: "pump-7", Time: time.Now(), Values: []event.Value{event.Float("bar", 3.1)}}
 	if err := p.Send(ctx, reading); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	if err := p.SendOp(ctx, ledger.Op{Kind: ledger.Add, ID: "e-81", Counter: "updates-done", Delta: 1}); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	if unsent, ok := errors.AsType[*producer.UnsentError](p.Close(ctx)); ok {
 		log.Fatalf("keep %d events and send them again later: %v", len(unsent.Events), unsent.Err)

@@ -62,7 +62,9 @@ func (t *Table) GetAll(ctx context.Context, keys []Key) ([]Item, error) {
 func (t *Table) getBatch(ctx context.Context, keys []Attrs, found func(Item)) error {
 	request := func(client *dynamodb.Client) error {
 		out, err := client.BatchGetItem(ctx, &dynamodb.BatchGetItemInput{
-			RequestItems:           map[string]types.KeysAndAttributes{t.name: {Keys: keys, ConsistentRead: aws.Bool(!t.eventual)}},
+			RequestItems: map[string]types.KeysAndAttributes{
+				t.name: {Keys: keys, ConsistentRead: aws.Bool(!t.eventual)},
+			},
 			ReturnConsumedCapacity: types.ReturnConsumedCapacityTotal,
 		})
 		if left, ok := errors.AsType[*leftoverError](err); ok {

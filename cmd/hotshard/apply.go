@@ -16,7 +16,8 @@ import (
 func (s *session) operation(cmd *cobra.Command, build func(args []string) (ledger.Op, error)) *cobra.Command {
 	var queue, line string
 	choice(cmd, false, &queue, "queue", "send it to this queue, and do not wait for the outcome", "ledger", "fair")
-	cmd.Flags().StringVar(&line, "line", "", "with --queue fair, the `name` of the line to join (default one for all orders)")
+	cmd.Flags().StringVar(&line, "line", "",
+		"with --queue fair, the `name` of the line to join (default one for all orders)")
 	cmd.RunE = s.run(func(ctx context.Context, c call) error {
 		op, err := build(c.args)
 		if err == nil {

@@ -37,7 +37,8 @@ func orderPlaceCommand(s *session) *cobra.Command {
 	cmd := s.operation(&cobra.Command{
 		Use:   "place ID SKU=QUANTITY...",
 		Short: "Sell or hold units: all of them or none",
-		Long:  `Placing an id again prints its outcome and changes nothing. Sold out prints the order and exits with 3.`,
+		Long: `Placing an id again prints its outcome and changes nothing.
+Sold out prints the order and exits with 3.`,
 		Example: `  hotshard order place --local o-1 kettle=2 mug=4
   hotshard order place --local o-2 kettle=1 --hold 10m --meta '{"customer":"c-9"}'`,
 		Args: cobra.MinimumNArgs(2),

@@ -57,7 +57,8 @@ func stockGetCommand(s *session) *cobra.Command {
 				c.out.Record(stock)
 			}
 			if len(page.Unknown) > 0 {
-				return fmt.Errorf("%w %s; check the SKU, or restock it first", ledger.ErrUnknownProduct, quoted(page.Unknown))
+				return fmt.Errorf("%w %s; check the SKU, or restock it first",
+					ledger.ErrUnknownProduct, quoted(page.Unknown))
 			}
 			return err
 		}),
@@ -135,7 +136,8 @@ func audit(ctx context.Context, c call, store *inventory.Store) error {
 		}
 	}
 	if changed > 0 {
-		output.Notef("%d of %d products changed during the audit; audit them again when they are quiet.", changed, len(balances))
+		output.Notef("%d of %d products changed during the audit; audit them again when they are quiet.",
+			changed, len(balances))
 	}
 	if unbalanced > 0 {
 		return definiteNo("%d of %d products do not balance; has anything else changed or deleted the table's items?",

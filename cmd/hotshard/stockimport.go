@@ -45,7 +45,8 @@ row is named with its line and cause, and the others are imported.`,
 	idFlag(cmd, &f.id)
 	flags := cmd.Flags()
 	flags.StringVar(&f.skuField, "sku-field", "", "the `column` of the SKU (default sku)")
-	flags.StringVar(&f.quantityField, "quantity-field", "", "the `column` of the units to add (default quantity or qty)")
+	flags.StringVar(&f.quantityField, "quantity-field", "",
+		"the `column` of the units to add (default quantity or qty)")
 	flags.StringVar(&f.file.Encoding, "encoding", "", "the file's encoding, such as windows-1252 (default UTF-8)")
 	flags.StringVar(&f.file.Decimal, "decimal", "", "the decimal mark, `point|comma`, where a file leaves it open")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print the restocks, and apply none")
@@ -96,8 +97,9 @@ func (f *stockImport) run(ctx context.Context, c call) error {
 		}{len(rows) - rejected, rejected})
 	}
 	if rejected > 0 {
-		return statusError{fmt.Errorf("%d of %d rows were rejected; once those are mended, running this again adds nothing twice",
-			rejected, len(rows)), status}
+		err := fmt.Errorf("%d of %d rows were rejected; once those are mended, running this again adds nothing twice",
+			rejected, len(rows))
+		return statusError{err, status}
 	}
 	return nil
 }
@@ -198,7 +200,8 @@ func withoutTotal(rows []stockRow) []stockRow {
 	if last.op.Quantity == sum {
 		return others
 	}
-	rows[len(others)].err = cmp.Or(last.err, fmt.Errorf("%q looks like a total, but the rows above add up to %d; delete the row", last.op.SKU, sum))
+	rows[len(others)].err = cmp.Or(last.err,
+		fmt.Errorf("%q looks like a total, but the rows above add up to %d; delete the row", last.op.SKU, sum))
 	return rows
 }
 

@@ -103,7 +103,8 @@ func Transact[W any](
 // noteCanceled adds the receipts that were in the way to found, and returns
 // [Outcome.Setbacks].
 func noteCanceled[W any](
-	ctx context.Context, table *writer.Table, jobs []*Job[W], canceled *writer.Canceled, found map[writer.Key]writer.Item,
+	ctx context.Context, table *writer.Table, jobs []*Job[W],
+	canceled *writer.Canceled, found map[writer.Key]writer.Item,
 ) (setbacks int) {
 	var unseen []*Job[W]
 	var setback error

@@ -90,7 +90,8 @@ func (s *Service) putEvents(_ context.Context, in *struct{ Entries []entry }) (p
 		size += len(e.Source) + len(e.DetailType) + len(e.Detail)
 	}
 	if len(in.Entries) < 1 || len(in.Entries) > maxEntries || size > maxBytes {
-		return putOutput{}, wire.Errorf("ValidationException", "a request has 1 to %d entries of %d bytes in all", maxEntries, maxBytes)
+		return putOutput{}, wire.Errorf("ValidationException",
+			"a request has 1 to %d entries of %d bytes in all", maxEntries, maxBytes)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -1,7 +1,6 @@
 package function
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -81,7 +80,8 @@ func (p *publisher) handle(ctx context.Context, payload []byte) ([]byte, error) 
 	failed := slices.DeleteFunc(all, func(e *orderEvent) bool { return e.failure == nil })
 	var response events.DynamoDBEventResponse
 	if len(failed) > 0 {
-		p.meter.log.WarnContext(ctx, "records will be delivered again", "records", len(failed), "cause", failed[0].failure)
+		p.meter.log.WarnContext(ctx, "records will be delivered again",
+			"records", len(failed), "cause", failed[0].failure)
 		// Lambda goes on from the first failure, so the others need no mention.
 		response.BatchItemFailures = []events.DynamoDBBatchItemFailure{{ItemIdentifier: failed[0].sequenceNumber}}
 	}
@@ -164,7 +164,7 @@ func (p *publisher) put(ctx context.Context, some []*orderEvent) (unsent []*orde
 		e.failure = err
 		if err == nil && out.Entries[i].EventId == nil { // a reply of 200 can still refuse some
 			result := out.Entries[i]
-			e.failure = errors.New(cmp.Or(aws.ToString(result.ErrorCode), "no id") + ": " + aws.ToString(result.ErrorMessage))
+			e.failure = fmt.Errorf("refused: %s: %s", aws.ToString(result.ErrorCode), aws.ToString(result.ErrorMessage))
 		}
 		if e.failure != nil {
 			unsent = append(unsent, e)

@@ -40,7 +40,8 @@ func New(a *app.App, name string, out io.Writer) (lambda.Handler, error) {
 		return rawHandler((&consumer{app: a, queue: queues.Telemetry, meter: m, work: work}).handle), err
 	case "ledger":
 		store, err := a.Inventory()
-		return rawHandler((&consumer{app: a, queue: queues.Ledger, meter: m, work: applyLedger(a, store, log)}).handle), err
+		work := applyLedger(a, store, log)
+		return rawHandler((&consumer{app: a, queue: queues.Ledger, meter: m, work: work}).handle), err
 	case "fold":
 		return fold(a, m)
 	case "sweep":
@@ -52,7 +53,8 @@ func New(a *app.App, name string, out io.Writer) (lambda.Handler, error) {
 	case "ledger-api":
 		return functionURL(httpapi.Ledger(a, log))
 	}
-	return nil, fmt.Errorf("%s is %q: it must be ingest, ledger, sweep, fold, events, telemetry-api or ledger-api", app.Role.Variable(), role)
+	return nil, fmt.Errorf("%s is %q: it must be ingest, ledger, sweep, fold, events, telemetry-api or ledger-api",
+		app.Role.Variable(), role)
 }
 
 func functionURL(api http.Handler, err error) (lambda.Handler, error) {

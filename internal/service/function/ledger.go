@@ -100,7 +100,7 @@ func noteRejections(ctx context.Context, store *inventory.Store, operations []*o
 	_ = notes.Wait() // each has an error of its own
 	for i, err := range errs {
 		if err != nil {
-			operations[i].record.failure = fmt.Errorf("cannot store why an order is rejected (%w): %w", operations[i].Err, err)
+			operations[i].record.failure = fmt.Errorf("cannot store why an order is rejected: %w", err)
 		}
 	}
 }

@@ -287,3 +287,16 @@ func TestACatalogueLoadsAtTheTablesRateAndARedeliveryCostsReads(t *testing.T) {
 		}
 	})
 }
+
+func TestAReleaseThatKeepsFailingDelaysRefusalsOnlyForAWhile(t *testing.T) {
+	withStack(t, nil, func(t *testing.T, r rig) {
+		r.apply(restock("kettle", 1), hold("stuck", "kettle", 3600))
+		r.throttle("stuck#")
+		r.send(stack.LedgerQueue, ending("release", "stuck")+"\n"+order("a", "kettle", 1))
+		r.run()
+		time.Sleep(time.Minute)
+		r.wantOrders(map[string]ledger.State{"a": ""})
+		time.Sleep(2 * time.Minute)
+		r.wantOrders(map[string]ledger.State{"a": ledger.SoldOut})
+	})
+}

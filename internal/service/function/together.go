@@ -23,6 +23,9 @@ const (
 	// anything. Behind a backlog every order is old, yet the restock that was sent
 	// before it may be in a batch whose window of a second is still open.
 	otherBatchTime = 1500 * time.Millisecond
+	// patientReceives is for how many deliveries, about a minute's worth, a failing
+	// release or return keeps its whole batch from refusing anything.
+	patientReceives = 5
 )
 
 // A chain is operations that run one after another: those about one order, or
@@ -148,7 +151,7 @@ func missingSupply(operations []*operation) supply {
 		case op.waitsForItsOrder() || errors.Is(op.Err, ledger.ErrShortForNow): // its order has taken nothing
 		case op.Op.Kind == ledger.Restock:
 			s.skus[op.Op.SKU] = true
-		default:
+		case op.record.receives() <= patientReceives:
 			s.anyProduct = true
 		}
 	}

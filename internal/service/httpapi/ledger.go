@@ -61,7 +61,8 @@ func stockPage(a *app.App) endpoint {
 		}
 		skus := query["sku"]
 		if len(skus) == 0 || len(skus) > maxSKUs {
-			return 0, nil, badRequest("there are %d SKUs; give from 1 to %d, as in ?sku=kettle&sku=mug", len(skus), maxSKUs)
+			return 0, nil, badRequest("there are %d SKUs; give from 1 to %d, as in ?sku=kettle&sku=mug",
+				len(skus), maxSKUs)
 		}
 		consistent, err := strconv.ParseBool(cmp.Or(query.Get("consistent"), "true"))
 		if err != nil {
