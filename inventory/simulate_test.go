@@ -152,6 +152,7 @@ func (s *simulation) caller(p int) {
 		s.mu.Lock()
 		proc, r := s.running[p], s.invent()
 		s.mu.Unlock()
+		r.Redelivered, r.Tentative = s.chance(0.2), s.chance(0.1)
 		if r.Kind == expire {
 			time.Sleep(holdSeconds * time.Second) // so that the holds so far are due
 		}
@@ -265,7 +266,6 @@ func (s *simulation) send(ctx context.Context, store *inventory.Store, r request
 		s.sweeps = append(s.sweeps, sweep)
 		return ledger.Order{}
 	}
-	r.Redelivered, r.Tentative = s.chance(0.2), s.chance(0.1)
 	return s.record(r, func() (ledger.Order, error) {
 		switch r.Kind {
 		case ledger.Restock:

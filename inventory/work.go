@@ -80,8 +80,8 @@ func restockJob(op ledger.Op) *job {
 // a read unit whenever it is shown, and an action in a cart that needs it.
 func defaultBuckets(quantity int64) int { return int(min(max(quantity/100, 1), 16)) }
 
-// orderJob leaves the receipt's making to the round. A caller's stack then stays
-// at 4 KB, which matters when ten thousand wait.
+// orderJob leaves the receipt's making to the round. That keeps a caller's stack
+// small, which matters when ten thousand wait.
 func orderJob(op *ledger.Op) *job {
 	// Copies, since a round may outlast its caller.
 	op.Items, op.Meta = op.Cart(), slices.Clone(op.Meta)
