@@ -21,77 +21,163 @@ import (
 // A reading that was stored with a slot is dropped if an earlier one shares that
 // slot. To read from a time t, supply the chunks from t - [MaxSlot] on.
 func Distinct(streams ...iter.Seq2[Chunk, error]) iter.Seq2[event.Event, error] {
-	return func(yield func(event.Event, error) bool) {
-		m := merger{horizon: math.MinInt64}
-		for _, chunks := range streams {
-			next, stop := iter.Pull2(chunks)
-			defer stop()
-			m.streams = append(m.streams, stream{next, math.MinInt64})
-		}
-		var tied []candidate
-		previous := int64(math.MinInt64)
-		for {
-			var err error
-			if tied, err = m.nextInstant(tied[:0]); err != nil {
-				yield(event.Event{}, err)
-				return
-			}
-			if len(tied) == 0 {
-				return
-			}
-			sortInstant(tied)
-			now := tied[0].Time.UnixNano()
-			for i := 0; i < len(tied); previous = now {
-				first, keep := tied[i], false
-				for ; i < len(tied) && tied[i].identity == first.identity; i++ {
-					keep = keep || !sameSlot(previous, now, tied[i].slot)
-				}
-				reading := *first.Event
-				reading.Order = first.order
-				if keep && !yield(reading, nil) {
-					return
-				}
-			}
-		}
-	}
+	return func(yield func(event.Event, error) bool) { new(merger).run(streams, yield) }
+}
+
+// DistinctBackward is [Distinct] in reverse, for streams with the greatest Last first.
+func DistinctBackward(streams ...iter.Seq2[Chunk, error]) iter.Seq2[event.Event, error] {
+	return func(yield func(event.Event, error) bool) { (&merger{newestFirst: true}).run(streams, yield) }
 }
 
 type stream struct {
 	next func() (Chunk, error, bool)
-	// horizon is the earliest time that a chunk still to come may hold.
+	// horizon is the first turn that a chunk still to come may hold.
 	horizon int64
 }
 
+// A merger takes instants by their turn, which is their time, negated if the
+// newest come first.
 type merger struct {
-	streams []stream
-	horizon int64 // the earliest of the streams'
-	open    cursors
+	newestFirst bool
+	streams     []stream
+	horizon     int64 // the first of the streams'
+	open        cursors
+
+	// The instant at hand is in the touched chunks, which have so many copies of
+	// readings. Tied has them all, unless their size is over maxTied.
+	touched      []*cursor
+	copies, size int
+	tied         []candidate
 }
 
-// nextInstant appends every copy of the readings at the earliest time left.
-func (m *merger) nextInstant(tied []candidate) ([]candidate, error) {
-	for len(m.streams) > 0 && (len(m.open) == 0 || m.open[0].nanos >= m.horizon) {
-		if err := m.readAhead(); err != nil {
-			return nil, err
+// turn turns a time into a turn, and back.
+func (m *merger) turn(nanos int64) int64 {
+	if m.newestFirst {
+		return -nanos
+	}
+	return nanos
+}
+
+func (m *merger) run(streams []iter.Seq2[Chunk, error], yield func(event.Event, error) bool) {
+	m.horizon = math.MinInt64
+	for _, chunks := range streams {
+		next, stop := iter.Pull2(chunks)
+		defer stop()
+		m.streams = append(m.streams, stream{next, math.MinInt64})
+	}
+	earlier := int64(math.MinInt64) // the instant before the one at hand
+	for more := true; more; {
+		err := m.nextInstant()
+		if err == nil && m.newestFirst {
+			earlier, err = m.earlierInstant()
+		}
+		if err != nil {
+			yield(event.Event{}, err)
+			return
+		}
+		if m.copies == 0 {
+			return
+		}
+		now := m.tied[0].Time.UnixNano()
+		if m.size > maxTied {
+			m.tied = nil
+			more = m.yieldCrowd(now, earlier, yield)
+		} else {
+			more = m.yieldTied(now, earlier, yield)
+		}
+		earlier = now
+	}
+}
+
+// yieldTied yields one copy of each reading at the instant now that was not shed.
+func (m *merger) yieldTied(now, earlier int64, yield func(event.Event, error) bool) bool {
+	sortInstant(m.tied)
+	kept := m.tied[:0]
+	for i := 0; i < len(m.tied); {
+		first, keep := m.tied[i], false
+		for ; i < len(m.tied) && m.tied[i].identity == first.identity; i++ {
+			keep = keep || !sameSlot(earlier, now, m.tied[i].slot)
+		}
+		if keep {
+			kept = append(kept, first)
+		}
+		earlier = now
+	}
+	if m.newestFirst {
+		slices.Reverse(kept)
+	}
+	for _, c := range kept {
+		reading := *c.Event
+		reading.Order = c.order
+		if !yield(reading, nil) {
+			return false
 		}
 	}
-	if len(m.open) == 0 {
-		return nil, nil
+	return true
+}
+
+// earlierInstant returns the instant that follows when the newest come first. It
+// only reads ahead for it if a slot makes it matter.
+func (m *merger) earlierInstant() (int64, error) {
+	if !slices.ContainsFunc(m.touched, func(c *cursor) bool { return c.chunk.Slot > 0 }) {
+		return math.MinInt64, nil
 	}
-	for now := m.open[0].nanos; len(m.open) > 0 && m.open[0].nanos == now; {
+	if err := m.settle(); err != nil || len(m.open) == 0 {
+		return math.MinInt64, err
+	}
+	return m.turn(m.open[0].turn), nil
+}
+
+// settle reads ahead until every chunk that has the next instant is open.
+func (m *merger) settle() error {
+	for len(m.streams) > 0 && (len(m.open) == 0 || m.open[0].turn >= m.horizon) {
+		if err := m.readAhead(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// nextInstant takes every copy of the readings whose turn it is.
+func (m *merger) nextInstant() error {
+	m.touched, m.tied, m.copies, m.size = m.touched[:0], m.tied[:0], 0, 0
+	if err := m.settle(); err != nil || len(m.open) == 0 {
+		return err
+	}
+	for now := m.open[0].turn; len(m.open) > 0 && m.open[0].turn == now; {
 		c := m.open[0]
 		if err := c.decode(); err != nil {
-			return nil, err
+			return err
 		}
-		tied = append(tied, candidate{Event: &c.events[0], order: c.events[0].Order, slot: c.chunk.Slot})
-		if c.events = c.events[1:]; len(c.events) == 0 {
+		m.touched = append(m.touched, c)
+		for len(c.events) > 0 && c.turn == now {
+			m.take(c)
+		}
+		if len(c.events) == 0 {
+			c.events = nil // touched must not keep them in memory
 			heap.Pop(&m.open)
 		} else {
-			c.nanos = c.events[0].Time.UnixNano()
 			heap.Fix(&m.open, 0)
 		}
 	}
-	return tied, nil
+	return nil
+}
+
+// take moves c past its next reading.
+func (m *merger) take(c *cursor) {
+	e, rest, next := &c.events[0], c.events[1:], 0
+	if last := len(c.events) - 1; m.newestFirst {
+		e, rest, next = &c.events[last], c.events[:last], last-1
+	}
+	if m.size <= maxTied {
+		m.tied = append(m.tied, candidate{Event: e, order: e.Order, slot: c.chunk.Slot})
+	}
+	m.copies++
+	m.size += valuesPerReading + len(e.Values)
+	c.events = rest
+	if len(rest) > 0 {
+		c.turn = m.turn(rest[next].Time.UnixNano())
+	}
 }
 
 // readAhead takes a chunk from the stream that is furthest behind.
@@ -101,18 +187,23 @@ func (m *merger) readAhead() error {
 		i++
 	}
 	s := &m.streams[i]
-	switch c, err, ok := s.next(); {
+	c, err, ok := s.next()
+	first, horizon := c.First.UnixNano(), c.Last.Add(-c.Kind.Span()).UnixNano()
+	if m.newestFirst {
+		first, horizon = -c.Last.UnixNano(), -c.Last.UnixNano()
+	}
+	switch {
 	case err != nil:
 		return err
 	case !ok:
 		m.streams = append(m.streams[:i], m.streams[i+1:]...)
 	case c.First.After(c.Last) || c.Last.Sub(c.First) > c.Kind.Span():
 		return c.damaged(errors.New("its span does not fit its kind"))
-	case c.First.UnixNano() < s.horizon:
+	case first < s.horizon:
 		return c.damaged(errors.New("it is out of order"))
 	default:
-		s.horizon = max(s.horizon, c.Last.Add(-c.Kind.Span()).UnixNano())
-		heap.Push(&m.open, &cursor{nanos: c.First.UnixNano(), chunk: c})
+		s.horizon = max(s.horizon, horizon)
+		heap.Push(&m.open, &cursor{turn: first, chunk: c})
 	}
 	m.horizon = math.MaxInt64
 	for _, s := range m.streams {
@@ -121,9 +212,9 @@ func (m *merger) readAhead() error {
 	return nil
 }
 
-// A cursor is a chunk's readings from nanos on.
+// A cursor is a chunk's readings from some turn on.
 type cursor struct {
-	nanos  int64
+	turn   int64
 	chunk  Chunk
 	events []event.Event // nil until needed
 }
@@ -139,11 +230,11 @@ func (c *cursor) decode() (err error) {
 	return err
 }
 
-// cursors is a heap with the earliest first.
+// cursors is a heap with the first turn first.
 type cursors []*cursor
 
 func (h cursors) Len() int           { return len(h) }
-func (h cursors) Less(i, j int) bool { return h[i].nanos < h[j].nanos }
+func (h cursors) Less(i, j int) bool { return h[i].turn < h[j].turn }
 func (h cursors) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
 func (h *cursors) Push(c any)        { *h = append(*h, c.(*cursor)) }
 
@@ -157,7 +248,16 @@ func (h *cursors) Pop() any {
 // Stream returns one device's chunks, of any kinds and in any order, as a stream
 // for [Distinct].
 func Stream(chunks []Chunk) iter.Seq2[Chunk, error] {
-	sorted := slices.SortedFunc(slices.Values(chunks), func(a, b Chunk) int { return a.Last.Compare(b.Last) })
+	return sortedStream(chunks, func(a, b Chunk) int { return a.Last.Compare(b.Last) })
+}
+
+// StreamBackward is [Stream] for [DistinctBackward].
+func StreamBackward(chunks []Chunk) iter.Seq2[Chunk, error] {
+	return sortedStream(chunks, func(a, b Chunk) int { return b.Last.Compare(a.Last) })
+}
+
+func sortedStream(chunks []Chunk, compare func(a, b Chunk) int) iter.Seq2[Chunk, error] {
+	sorted := slices.SortedFunc(slices.Values(chunks), compare)
 	return func(yield func(Chunk, error) bool) {
 		for _, c := range sorted {
 			c.Kind = Day // the kind that every chunk fits

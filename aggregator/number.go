@@ -118,6 +118,13 @@ func parseNumber(text string) number {
 	return number{text, float64(units) / float64(powersOfTen[places]), true, units, places}
 }
 
+// clone returns a number that does not keep its chunk in memory.
+func (n *number) clone() number {
+	c := *n
+	c.text = strings.Clone(n.text)
+	return c
+}
+
 // less is small enough to be inlined.
 func (n *number) less(o *number) bool {
 	return n.float < o.float || n.float == o.float && n.lessExactly(o)

@@ -1,129 +1,166 @@
 package aggregator
 
 import (
+	"errors"
 	"fmt"
 	"iter"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/hotshard/hotshard/event"
 )
+
+// ErrInvalid marks options that can never work, or that ask for more than a
+// stated limit.
+var ErrInvalid = errors.New("invalid input")
+
+// MaxPercentiles is how many percentiles a rollup may have.
+const MaxPercentiles = 10
 
 // A Rollup sums up one device's readings in the window that starts at Time.
 type Rollup struct {
 	Device string
 	Time   time.Time
 	Count  int
-	// Fields are sorted by name. Values that are not numbers play no part.
+	// Fields are sorted by name. A name that had no number is left out.
 	Fields []Field
 }
 
-// A Field sums up the numbers of one name. Its strings are JSON numbers: Min,
-// Max and Last as they were sent, Sum exact to about 700 digits, and Mean
-// rounded to 17 or more.
+// A Field sums up the numbers of one name. True and false count as 1 and 0, and
+// text that is a plain decimal number as that number.
+//
+// Its strings are JSON numbers: Min, Max and Last as they were sent, Sum exact to
+// about 700 digits, and Mean rounded to 17 or more.
 type Field struct {
 	Name                      string
 	Count                     int
 	Min, Max, Sum, Mean, Last string
+	// Skipped counts the values that were no numbers.
+	Skipped     int
+	Percentiles []Percentile
 }
 
-// Rollups groups readings, which must be distinct and in order, into windows of
-// one step, counted from 1970. Windows with no reading are left out. An error
-// is the last thing yielded, and the unfinished window is not.
+// RollupOptions say what rollups cover and hold.
+type RollupOptions struct {
+	// Step is the length of a window. Windows count from 1970.
+	Step time.Duration
+	// Zone is where windows of whole days begin at midnight. Default UTC.
+	Zone *time.Location
+	// Percentiles are from 0 to 100.
+	Percentiles []float64
+	// NewestFirst says that the readings come in that order, and so the rollups.
+	NewestFirst bool
+}
+
+// Validate returns an [ErrInvalid] if [RollupsWith] cannot work with o.
+func (o RollupOptions) Validate() error {
+	if o.Step <= 0 {
+		return fmt.Errorf("%w: the step is %v; it must be above zero", ErrInvalid, o.Step)
+	}
+	return checkPercentiles(o.Percentiles)
+}
+
+// Window returns the window that holds t. Its end is exclusive.
+func (o RollupOptions) Window(t time.Time) (start, end time.Time) {
+	const day = 24 * time.Hour
+	if o.Zone == nil || o.Step%day != 0 {
+		start = t.Add(-time.Duration(t.UnixNano() % int64(o.Step))).UTC()
+		return start, start.Add(o.Step)
+	}
+	_, offset := t.In(o.Zone).Zone()
+	date := t.UTC().Add(time.Duration(offset) * time.Second)
+	date = date.Add(-time.Duration(date.UnixNano() % int64(o.Step)))
+	return startOfDay(date, o.Zone), startOfDay(date.Add(o.Step), o.Zone)
+}
+
+// startOfDay returns the first instant in zone of a date that is given in UTC.
+func startOfDay(date time.Time, zone *time.Location) time.Time {
+	t := time.Date(date.Year(), date.Month(), date.Day(), 0, 0, 0, 0, zone)
+	began, ends := t.ZoneBounds()
+	switch before := t.Add(-time.Second); {
+	case t.Day() != date.Day(): // the clocks skip midnight
+		t = ends
+	case before.Day() == date.Day(): // midnight comes twice, and this is the second
+		_, offset := began.Add(-time.Second).Zone()
+		t = date.Add(-time.Duration(offset) * time.Second)
+	}
+	return t.UTC()
+}
+
+// Rollups is [RollupsWith] for windows of one step in UTC.
 func Rollups(readings iter.Seq2[event.Event, error], step time.Duration) iter.Seq2[Rollup, error] {
+	return RollupsWith(readings, RollupOptions{Step: step})
+}
+
+// RollupsWith groups readings into windows. The readings must be distinct and
+// in order. Windows with no reading are left out. An error is the
+// last thing yielded, and the unfinished window is not.
+func RollupsWith(readings iter.Seq2[event.Event, error], o RollupOptions) iter.Seq2[Rollup, error] {
 	return func(yield func(Rollup, error) bool) {
-		if step <= 0 {
-			yield(Rollup{}, fmt.Errorf("a rollup's step must be positive, not %v", step))
+		if err := o.Validate(); err != nil {
+			yield(Rollup{}, err)
 			return
 		}
-		w := window{index: map[string]*tally{}}
+		var (
+			w          window
+			device     string
+			start, end time.Time
+		)
+		finished := func() Rollup { return Rollup{device, start, w.count, w.fields()} }
 		for e, err := range readings {
 			if err != nil {
 				yield(Rollup{}, err)
 				return
 			}
-			nanos := e.Time.UnixNano()
-			start := nanos - nanos%int64(step)
-			if w.count > 0 && (start != w.start || e.Device != w.device) && !yield(w.finish(), nil) {
+			if w.count == 0 || e.Device != device || e.Time.Before(start) || !e.Time.Before(end) {
+				if w.count > 0 && !yield(finished(), nil) {
+					return
+				}
+				w, device = window{percentiles: o.Percentiles}, e.Device
+				start, end = o.Window(e.Time)
+			}
+			rank := int64(w.count)
+			if o.NewestFirst {
+				rank = -rank
+			}
+			if err := w.add(e.Values, rank); err != nil {
+				yield(Rollup{}, err)
 				return
 			}
-			w.device, w.start = e.Device, start
-			w.add(e.Values)
 		}
 		if w.count > 0 {
-			yield(w.finish(), nil)
+			yield(finished(), nil)
 		}
 	}
-}
-
-type window struct {
-	device string
-	start  int64
-	count  int
-	index  map[string]*tally
-	// recent is the tally used last at each position, which spares most lookups.
-	recent []*tally
-}
-
-type tally struct {
-	name string
-	extremes
-	sum sum
-}
-
-func (w *window) add(values []event.Value) {
-	w.count++
-	for len(w.recent) < len(values) {
-		w.recent = append(w.recent, nil)
-	}
-	for i, v := range values {
-		if !v.IsNumber() {
-			continue
-		}
-		t := w.recent[i]
-		if t == nil || t.name != v.Name {
-			if t = w.index[v.Name]; t == nil {
-				t = &tally{name: strings.Clone(v.Name)}
-				w.index[t.name] = t
-			}
-			w.recent[i] = t
-		}
-		n := parseNumber(v.JSON)
-		t.add(n)
-		t.sum.add(n)
-	}
-}
-
-// finish returns the window's rollup, which holds on to no chunk, and empties it.
-func (w *window) finish() Rollup {
-	r := Rollup{w.device, time.Unix(0, w.start).UTC(), w.count, make([]Field, 0, len(w.index))}
-	for _, t := range w.index {
-		total, mean := t.sum.result(t.count)
-		r.Fields = append(r.Fields, Field{
-			t.name, t.count, strings.Clone(t.min.text), strings.Clone(t.max.text), total, mean, strings.Clone(t.last),
-		})
-	}
-	slices.SortFunc(r.Fields, func(a, b Field) int { return strings.Compare(a.Name, b.Name) })
-	w.count, w.recent = 0, w.recent[:0]
-	clear(w.index)
-	return r
 }
 
 // AppendJSON appends r in this form:
 //
 //	{"deviceId":"pump-7","ts":"2026-03-04T05:06:00Z","count":2,
 //	 "fields":{"bar":{"count":2,"min":3,"max":4,"sum":7,"mean":3.5,"last":4}}}
+//
+// A field also has its percentiles, such as "p95", and "skipped" unless that is 0.
 func (r Rollup) AppendJSON(b []byte) []byte {
 	b = appendQuoted(append(b, `{"deviceId":`...), r.Device)
 	b = r.Time.UTC().AppendFormat(append(b, `,"ts":"`...), time.RFC3339Nano)
-	b = append(strconv.AppendInt(append(b, `","count":`...), int64(r.Count), 10), `,"fields":{`...)
-	for _, f := range r.Fields {
-		b = fmt.Appendf(appendQuoted(b, f.Name), `:{"count":%d,"min":%s,"max":%s,"sum":%s,"mean":%s,"last":%s},`,
+	b = strconv.AppendInt(append(b, `","count":`...), int64(r.Count), 10)
+	return append(appendFields(b, r.Fields), '}')
+}
+
+func appendFields(b []byte, fields []Field) []byte {
+	b = append(b, `,"fields":{`...)
+	for _, f := range fields {
+		b = fmt.Appendf(appendQuoted(b, f.Name), `:{"count":%d,"min":%s,"max":%s,"sum":%s,"mean":%s,"last":%s`,
 			f.Count, f.Min, f.Max, f.Sum, f.Mean, f.Last)
+		for _, p := range f.Percentiles {
+			b = fmt.Appendf(b, `,"%s":%s`, p.Name(), p.Value)
+		}
+		if f.Skipped > 0 {
+			b = fmt.Appendf(b, `,"skipped":%d`, f.Skipped)
+		}
+		b = append(b, "},"...)
 	}
-	return append(closeWith(b, '}'), '}')
+	return closeWith(b, '}')
 }
 
 // MarshalJSON returns what [Rollup.AppendJSON] appends.

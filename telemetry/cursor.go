@@ -16,7 +16,8 @@ import (
 // safe in a URL.
 type Cursor string
 
-// After returns the cursor from which a [Range] goes on just after e.
+// After returns the cursor from which a [Range] goes on with the reading that
+// follows e, in either direction.
 func After(e event.Event) Cursor {
 	c := At(e.Time) + Cursor(aggregator.Identity(e))
 	if e.Order > 0 {
@@ -26,7 +27,8 @@ func After(e event.Event) Cursor {
 }
 
 // At returns the cursor from which a [Range] goes on with the first reading at
-// or after t, such as the start of the next rollup.
+// or after t, such as the start of the next rollup. A descending one goes on
+// with the last reading before t.
 func At(t time.Time) Cursor { return Cursor(strconv.FormatInt(nanos(t), 10) + ".") }
 
 // A place is where a reading comes within its instant. The zero place is before all.
@@ -35,9 +37,17 @@ type place struct {
 	identity string
 }
 
-// reaches reports whether e comes at or before p.
-func (p place) reaches(e event.Event) bool {
-	return p.identity != "" && cmp.Or(cmp.Compare(e.Order, p.order), strings.Compare(aggregator.Identity(e), p.identity)) <= 0
+// skips reports whether a reader that has come to p has passed e.
+func (p place) skips(e event.Event, descending bool) bool {
+	order := cmp.Compare(e.Order, p.order)
+	if order == 0 {
+		order = strings.Compare(aggregator.Identity(e), p.identity)
+	}
+	return order == 0 || (order > 0) == descending
+}
+
+func (c Cursor) foreign() error {
+	return fmt.Errorf("%w: the cursor %.80q did not come from an earlier page", ErrInvalid, string(c))
 }
 
 func (c Cursor) parse() (at int64, after place, err error) {
@@ -46,7 +56,7 @@ func (c Cursor) parse() (at int64, after place, err error) {
 	n, timeErr := strconv.ParseUint(digits, 10, 63)
 	rank, orderErr := strconv.ParseUint(cmp.Or(order, "0"), 10, 63)
 	if !found || timeErr != nil || orderErr != nil {
-		return 0, place{}, fmt.Errorf("%w: the cursor %.80q did not come from an earlier page", ErrInvalid, string(c))
+		return 0, place{}, c.foreign()
 	}
 	return int64(n), place{int(rank), identity}, nil
 }

@@ -26,30 +26,24 @@ const (
 
 // Latest returns the reading that [Store.Query] would give last, or
 // [ErrNotFound]. It reads only the end of each shard, and the shared pages back
-// to the device's newest reading.
+// to the device's newest reading. If a stuck clock has put over 1 MB at the newest
+// instant, it returns one of those readings.
 func (s *Store) Latest(ctx context.Context, device string) (event.Event, error) {
 	search := &latestSearch{store: s, ctx: ctx, device: device}
 	err := s.open(ctx, device, search)
-	if err := cmp.Or(err, search.sources.Wait()); err != nil {
+	if err := cmp.Or(err, search.finish()); err != nil {
 		return event.Event{}, err
 	}
 	newest := search.newest
-	readings := aggregator.Distinct(aggregator.Stream(newest))
+	readings := aggregator.DistinctBackward(aggregator.StreamBackward(newest))
 	if slices.ContainsFunc(newest, func(c aggregator.Chunk) bool { return c.Slot > 0 }) {
 		// An older chunk may hold an earlier reading of the same slot, which wins.
-		readings = s.Query(ctx, device, Range{From: newest[0].Last.Add(-aggregator.MaxSlot)})
+		readings = s.Query(ctx, device, Range{From: newest[0].Last.Add(-aggregator.MaxSlot), Descending: true, Limit: 1})
 	}
-	var latest event.Event
 	for e, err := range readings {
-		if err != nil {
-			return event.Event{}, err
-		}
-		latest = e
+		return e, err
 	}
-	if latest.Device == "" {
-		return latest, fmt.Errorf("%w for device %q", ErrNotFound, device)
-	}
-	return latest, nil
+	return event.Event{}, fmt.Errorf("%w for device %q", ErrNotFound, device)
 }
 
 // A latestSearch finds every chunk that ends at a device's newest instant. There
@@ -59,6 +53,8 @@ type latestSearch struct {
 	ctx     context.Context
 	device  string
 	sources errgroup.Group
+	// width is how many shards there are.
+	width int
 
 	mu     sync.Mutex
 	newest []aggregator.Chunk
@@ -87,10 +83,37 @@ func (l *latestSearch) consider(chunks ...aggregator.Chunk) {
 // restart keeps what has been found, since a second search can only add to it.
 func (l *latestSearch) restart() {}
 
-func (l *latestSearch) start(from source, _ int) {
-	r := from.between(l.device, 0, math.MaxInt64)
-	r.Descending, r.FirstPage = true, 2 // the second item shows that the first has no tie
+// start leaves the shards after the first to finish.
+func (l *latestSearch) start(from source, width int) {
+	l.width = width
+	if from.shard == 0 {
+		l.search(from, 0)
+	}
+}
+
+// finish asks the other shards only for what is at least as new as all that has
+// been found. One that a burst left behind long ago then costs a single read unit.
+// No fold writes to them, so they can be read at any time.
+func (l *latestSearch) finish() error {
+	if err := l.sources.Wait(); err != nil {
+		return err
+	}
+	var since int64
+	if len(l.newest) > 0 {
+		since = nanos(l.newest[0].Last)
+	}
+	for shard := 1; shard < l.width; shard++ {
+		l.search(source{aggregator.Short, shard}, since)
+	}
+	return l.sources.Wait()
+}
+
+func (l *latestSearch) search(from source, since int64) {
+	r := from.between(l.device, since, math.MaxInt64)
+	r.Descending, r.FirstPage, r.PageBytes = true, 2, laterPagesBytes // the second item shows that the first has no tie
+	budget := crowdBytes / l.width
 	l.sources.Go(func() error {
+		items, bytes := 0, 0
 		for item, err := range l.store.read.Query(l.ctx, r) {
 			if err != nil {
 				return err
@@ -99,10 +122,12 @@ func (l *latestSearch) start(from source, _ int) {
 				continue
 			}
 			c, err := l.store.decodeChunk(l.device, item)
-			if err != nil || l.tooOld(c.Last) {
+			if err != nil || l.tooOld(c.Last) || items >= crowdItems && bytes >= budget {
 				return err
 			}
 			l.consider(c)
+			items++
+			bytes += itemOverhead + len(c.Data)
 		}
 		return nil
 	})

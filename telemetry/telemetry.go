@@ -28,7 +28,7 @@ var (
 	// ErrNotFound means that a device has no reading.
 	ErrNotFound = errors.New("no readings")
 	// ErrInvalid marks a device id, event, range or cursor that can never work.
-	ErrInvalid = errors.New("invalid input")
+	ErrInvalid = aggregator.ErrInvalid
 )
 
 // IsDamage reports whether err is about one stored item that is damaged, or

@@ -1,0 +1,79 @@
+package aggregator
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+)
+
+// A Percentile is the least value that Percent of a field's numbers do not exceed,
+// or another of its numbers within 0.8% of that one.
+type Percentile struct {
+	Percent float64
+	// Value is a JSON number.
+	Value string
+}
+
+// Name returns p's name in JSON, such as p95 or p99.9.
+func (p Percentile) Name() string { return "p" + strconv.FormatFloat(p.Percent, 'f', -1, 64) }
+
+func checkPercentiles(percents []float64) error {
+	if len(percents) > MaxPercentiles {
+		return fmt.Errorf("%w: %d percentiles are too many; the most is %d", ErrInvalid, len(percents), MaxPercentiles)
+	}
+	for i, p := range percents {
+		if math.IsNaN(p) || p < 0 || p > 100 || slices.Contains(percents[:i], p) {
+			return fmt.Errorf("%w: the percentile %v must be from 0 to 100, and given once", ErrInvalid, p)
+		}
+	}
+	return nil
+}
+
+// A histogram counts numbers by their sign, their exponent and the first
+// histogramBits of their fraction. Each bucket keeps its least number, so that a
+// percentile is a value that was sent: that of a status code or a boolean is exact.
+type histogram map[int32]*bucket
+
+// histogramBits makes a bucket at most 1/128 of its numbers wide.
+const histogramBits = 7
+
+type bucket struct {
+	count int
+	least number
+}
+
+// add reports whether n took a new bucket.
+func (h histogram) add(n number) bool {
+	const fractionBits = 52
+	key := int32(math.Float64bits(math.Abs(n.float)) >> (fractionBits - histogramBits))
+	if n.float < 0 {
+		key = -key
+	}
+	b := h[key]
+	if b == nil {
+		h[key] = &bucket{1, n.clone()}
+		return true
+	}
+	b.count++
+	if n.less(&b.least) {
+		b.least = n.clone()
+	}
+	return false
+}
+
+func (t *tally) percentiles(percents []float64) (found []Percentile) {
+	keys := slices.Sorted(maps.Keys(t.histogram))
+	for _, percent := range percents {
+		const roundingError = 1e-7 // 99.9% of 1,000 is the 999th
+		rank := int(math.Ceil(percent*float64(t.count)/100 - roundingError))
+		value := t.max.text
+		for i, seen := 0, 0; rank < t.count && seen < max(rank, 1); i++ {
+			b := t.histogram[keys[i]]
+			seen, value = seen+b.count, b.least.text
+		}
+		found = append(found, Percentile{percent, value})
+	}
+	return found
+}

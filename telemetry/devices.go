@@ -1,0 +1,193 @@
+package telemetry
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hotshard/hotshard/aggregator"
+	"github.com/hotshard/hotshard/event"
+)
+
+const (
+	// historyWorkers is how many chosen devices are read at once without a roster.
+	historyWorkers = 16
+	// historyBatch is how many values of a device are summed up at once then.
+	historyBatch = 20_000
+)
+
+// A DeviceFilter selects devices. The zero value selects all.
+type DeviceFilter struct {
+	// IDs, if set, are the only devices that are read.
+	IDs []string
+	// Prefix is what their ids begin with.
+	Prefix string
+	// Silent, if set, keeps those whose newest reading is at least so old.
+	Silent time.Duration
+	// Where keeps those whose last known values meet every condition.
+	Where []aggregator.Condition
+	// Loudest, if set, keeps so many of those with the highest rate.
+	Loudest int
+}
+
+// Devices returns when each device was last heard, its rate, and the last known
+// value of each of its names. It reads the shared pages and the roster, whatever
+// the length of history; see [DeviceList.Scanned] for when it cannot.
+//
+// A condition on a name that no device has is an [*aggregator.UnknownFieldsError].
+func (s *Store) Devices(ctx context.Context, f DeviceFilter) (*DeviceList, error) {
+	if f.Silent < 0 || f.Loudest < 0 {
+		return nil, fmt.Errorf("%w: silent is %v and loudest is %d; neither can be negative", ErrInvalid, f.Silent, f.Loudest)
+	}
+	for _, id := range f.IDs {
+		if err := checkDevice(id); err != nil {
+			return nil, err
+		}
+	}
+	now := time.Now()
+	c := newCensus(f, now)
+	complete, err := s.withRoster(ctx, func() error { return s.readRoster(ctx, c) })
+	if err == nil && !complete {
+		c = newCensus(f, now)
+		c.list.Scanned = true
+		err = s.readHistory(ctx, c)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.finish()
+}
+
+// withRoster calls read if the roster is complete, and reports whether it stayed so.
+func (s *Store) withRoster(ctx context.Context, read func() error) (complete bool, _ error) {
+	before, err := s.readControl(ctx)
+	if err != nil || !before.rosterComplete() {
+		return false, err
+	}
+	if err := read(); err != nil {
+		return false, err
+	}
+	return s.rosterStayedComplete(ctx, before)
+}
+
+func (s *Store) rosterStayedComplete(ctx context.Context, before control) (bool, error) {
+	after, err := s.readControl(ctx)
+	sameRoster := after.rebuild.began.Equal(before.rebuild.began)
+	return before.rosterComplete() && after.rosterComplete() && sameRoster, err
+}
+
+// A census collects the devices that pass a filter.
+type census struct {
+	DeviceFilter
+	// ids are the filter's, or nil for all devices.
+	ids map[string]bool
+
+	mu    sync.Mutex
+	list  *DeviceList
+	names *aggregator.Choice
+	found map[string]bool // of ids
+}
+
+func newCensus(f DeviceFilter, now time.Time) *census {
+	c := &census{DeviceFilter: f, list: &DeviceList{readAt: now, byRate: f.Loudest > 0}, found: map[string]bool{}}
+	if len(f.IDs) > 0 {
+		c.ids = map[string]bool{}
+	}
+	for _, id := range f.IDs {
+		c.ids[id] = true
+	}
+	var names []string
+	for _, condition := range f.Where {
+		names = append(names, condition.Name())
+	}
+	c.names = aggregator.NewExactChoice(names...)
+	return c
+}
+
+// wants reports whether a device has to be read.
+func (c *census) wants(device string) bool {
+	if c.ids != nil {
+		return c.ids[device]
+	}
+	return strings.HasPrefix(device, c.Prefix)
+}
+
+func (c *census) add(roster *aggregator.Roster) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for d := range roster.States() {
+		if c.ids != nil {
+			c.found[d.Device] = true
+		}
+		c.names.Notice(d.Values)
+		fails := func(condition aggregator.Condition) bool { return !condition.Holds(d.Values) }
+		silent := c.Silent == 0 || c.list.readAt.Sub(d.LastSeen) >= c.Silent
+		if silent && strings.HasPrefix(d.Device, c.Prefix) && !slices.ContainsFunc(c.Where, fails) {
+			c.list.devices = append(c.list.devices, packState(d))
+		}
+	}
+}
+
+func (c *census) finish() (*DeviceList, error) {
+	if err := c.names.Unknown(); err != nil {
+		return nil, err
+	}
+	l := c.list
+	l.Missing = slices.DeleteFunc(slices.Sorted(maps.Keys(c.ids)), func(id string) bool { return c.found[id] })
+	if l.byRate {
+		slices.SortFunc(l.devices, loudestFirst)
+		l.devices = slices.Clone(l.devices[:min(c.Loudest, len(l.devices))])
+	} else {
+		slices.SortFunc(l.devices, byID)
+	}
+	return l, nil
+}
+
+// readHistory takes a census the slow way, from every reading.
+func (s *Store) readHistory(ctx context.Context, c *census) error {
+	if c.ids == nil {
+		found, err := s.takeInventory(ctx, Selection{Prefix: c.Prefix})
+		if err != nil {
+			return err
+		}
+		return c.addReadings(found.readings(ctx))
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(historyWorkers)
+	for id := range c.ids {
+		group.Go(func() error { return c.addReadings(s.Query(ctx, id, Range{})) })
+	}
+	return group.Wait()
+}
+
+// addReadings adds readings that come device by device.
+func (c *census) addReadings(readings iter.Seq2[event.Event, error]) error {
+	var batch []event.Event
+	roster, size := aggregator.NewRoster(c.list.readAt), 0
+	for e, err := range readings {
+		if err != nil {
+			return err
+		}
+		nextDevice := len(batch) > 0 && e.Device != batch[0].Device
+		if nextDevice || size >= historyBatch {
+			roster.AddReadings(batch)
+			batch, size = batch[:0], 0
+		}
+		if nextDevice {
+			c.add(roster)
+			roster = aggregator.NewRoster(c.list.readAt)
+		}
+		batch = append(batch, e)
+		size += 1 + len(e.Values)
+	}
+	roster.AddReadings(batch)
+	c.add(roster)
+	return nil
+}

@@ -1,0 +1,305 @@
+package telemetry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hotshard/hotshard/aggregator"
+	"github.com/hotshard/hotshard/event"
+	"github.com/hotshard/hotshard/writer"
+)
+
+const (
+	// exportAhead is how many devices are started before their turn.
+	exportAhead = 32
+	// askBytes is what it costs to ask for a device's width and its three sources,
+	// as the bytes that a scan gets for those read units.
+	askBytes = 4 * 4096
+	// scanTrial is what a scan reads before it can tell whether it is the cheaper
+	// way. It is only tried if asking would cost twice that.
+	scanTrial = 1 << 20
+	// maxHeldBytes is how much of what a scan has read it keeps. The rest is read again.
+	maxHeldBytes = 64 << 20
+	// heldOverhead is about what a chunk takes in memory beside its data.
+	heldOverhead = 400
+	// widthsAtOnce is how many devices' widths are asked for together.
+	widthsAtOnce = 5000
+)
+
+// An extent says where a device's readings are.
+type extent struct {
+	// shards has, for each kind, how many shards have to be read for it.
+	shards [aggregator.Day + 1]uint16
+	// traced says that its own chunks reach into the range, or past it.
+	traced bool
+	// scanned says that a scan has come by it.
+	scanned bool
+	// held is what has been read already: of the pages, or by a scan.
+	held []aggregator.Chunk
+	// damage is that of a page which lists the device.
+	damage error
+}
+
+// An inventory is the extent of every device that may have readings in a selection.
+type inventory struct {
+	bounds
+	store          *Store
+	prefix         string
+	rosterComplete bool
+
+	mu      sync.Mutex
+	devices map[string]*extent
+	// damage is that of the pages whose devices cannot be known.
+	damage        []error
+	rosterDamaged bool
+}
+
+func (s *Store) takeInventory(ctx context.Context, part Selection) (*inventory, error) {
+	b, err := Range{From: part.From, To: part.To}.bounds()
+	if err != nil {
+		return nil, err
+	}
+	paged, err := s.isPaged(ctx)
+	if errors.Is(err, writer.ErrRejected) {
+		return nil, fmt.Errorf("%w: this is not a telemetry table: %w", ErrInvalid, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	inv := &inventory{bounds: b, store: s, prefix: part.Prefix, devices: map[string]*extent{}}
+	// The pages come first, since a fold can move readings from them to a part of
+	// the table that has been passed.
+	if paged {
+		if err := inv.readTree(ctx); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case part.From.IsZero() && part.To.IsZero() && part.Prefix == "": // a backup relies on nothing but the table
+		return inv, inv.scanKeys(ctx)
+	case !inv.rosterComplete || len(inv.damage) > 0:
+		_, err := inv.scanChunks(ctx, 0)
+		return inv, err
+	}
+	traced := slices.DeleteFunc(slices.Collect(maps.Keys(inv.devices)), func(id string) bool { return !inv.devices[id].traced })
+	if len(traced)*askBytes >= 2*scanTrial {
+		if finished, err := inv.scanChunks(ctx, len(traced)); finished || err != nil {
+			return inv, err
+		}
+	}
+	return inv, inv.askWidths(ctx, traced)
+}
+
+func (inv *inventory) wants(device string) bool { return strings.HasPrefix(device, inv.prefix) }
+
+func (inv *inventory) of(device string) *extent {
+	x := inv.devices[device]
+	if x == nil {
+		x = &extent{}
+		inv.devices[device] = x
+	}
+	return x
+}
+
+func (inv *inventory) readTree(ctx context.Context) error {
+	s := inv.store
+	before, err := s.readControl(ctx)
+	if err != nil {
+		return err
+	}
+	unshare := aggregator.Unshare{Now: time.Now(), Keep: inv.wants}
+	unshare.First, unshare.Last = inv.filedBetween(0)
+	decoding := make(chan struct{}, merges)
+	err = s.walkTree(ctx, func(pages slice) error {
+		pages = slices.DeleteFunc(pages, func(p storedPage) bool { return p.damage == nil && nanos(p.Last) < unshare.First })
+		decoding <- struct{}{}
+		defer func() { <-decoding }()
+		inv.addPages(pages, unshare.Read(pages.plain()))
+		return nil
+	})
+	if err == nil {
+		inv.rosterComplete, err = s.rosterStayedComplete(ctx, before)
+	}
+	inv.rosterComplete = inv.rosterComplete && !inv.rosterDamaged
+	return err
+}
+
+func (inv *inventory) addPages(pages slice, found aggregator.Unshared) {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	for _, c := range found.Chunks {
+		x := inv.of(c.Device)
+		x.held = append(x.held, c)
+	}
+	for _, device := range found.Traced {
+		inv.of(device).traced = true
+	}
+	for i, err := range found.Damage {
+		if pages[i].section == rosterSection { // it has no readings, and a scan can do without it
+			inv.rosterDamaged = true
+			continue
+		}
+		damage := cmp.Or(pages[i].damage, inv.store.named(pages[i], err))
+		ids, err := pages[i].DeviceIDs()
+		if err != nil {
+			inv.damage = append(inv.damage, damage)
+		}
+		for _, device := range ids {
+			if inv.wants(device) {
+				inv.of(device).damage = fmt.Errorf("device %q: %w", device, damage)
+			}
+		}
+	}
+}
+
+// note makes x's device read a source.
+func (x *extent) note(from source) {
+	x.shards[from.kind] = max(x.shards[from.kind], uint16(from.shard+1))
+}
+
+func (inv *inventory) scanKeys(ctx context.Context) error {
+	for item, err := range inv.store.read.Keys(ctx) {
+		if err != nil {
+			return err
+		}
+		if device, from, isChunk := parseChunkKey(item.Key); isChunk {
+			inv.of(device).note(from)
+		}
+	}
+	return nil
+}
+
+// scanChunks scans the table for the selection's chunks. Given the number of
+// traced devices, it gives up if asking them would cost less than the rest of the
+// scan. A scan meets devices in no order, so those it has met tell how far it is.
+func (inv *inventory) scanChunks(ctx context.Context, traced int) (finished bool, _ error) {
+	held, met, wasted := 0, 0, 0
+	for page, err := range inv.store.read.ScanFrom(ctx, writer.Position{}) {
+		if err != nil {
+			return false, err
+		}
+		for _, item := range page.Items {
+			device, from, isChunk := parseChunkKey(item.Key)
+			if x := inv.devices[device]; isChunk && x != nil && x.traced && !x.scanned {
+				x.scanned = true
+				met++
+			}
+			if !isChunk || !inv.wants(device) || !inv.mayNeed(item) {
+				wasted += storedBytes(item)
+				continue
+			}
+			x := inv.of(device)
+			c, err := inv.store.decodeChunk(device, item)
+			if err != nil || held >= maxHeldBytes { // damage shows in its turn
+				x.note(from)
+				wasted += storedBytes(item)
+				continue
+			}
+			x.held = append(x.held, c)
+			held += heldOverhead + len(c.Data)
+		}
+		rest := float64(wasted) / float64(max(met, 1)) * float64(traced-met)
+		if traced > 0 && rest > float64(traced*askBytes) && page.Next != (writer.Position{}) {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+// mayNeed reports whether a chunk's item may have readings in the range.
+func (inv *inventory) mayNeed(item writer.Item) bool {
+	kind, last, _, ok := parseSortKey(item.Key.Sort)
+	if !ok {
+		return true
+	}
+	from, to := inv.filedBetween(kind.Span())
+	return from <= nanos(last) && nanos(last) <= to && !expired(item)
+}
+
+// storedBytes is about the size of a chunk's or a page's item.
+func storedBytes(item writer.Item) int {
+	deflated, _ := item.Bytes(attrDeflated)
+	text, _ := item.Text(attrText)
+	summary, _ := item.Text(attrSummary)
+	return itemOverhead + len(deflated) + len(text) + len(summary)
+}
+
+// askWidths makes devices read all of their sources.
+func (inv *inventory) askWidths(ctx context.Context, devices []string) error {
+	for some := range slices.Chunk(devices, widthsAtOnce) {
+		_, widths, err := inv.store.readWidths(ctx, some...)
+		if err != nil {
+			return err
+		}
+		for i, device := range some {
+			inv.of(device).shards = [...]uint16{aggregator.Short: uint16(widths[i]), aggregator.Long: 1, aggregator.Day: 1}
+		}
+	}
+	return nil
+}
+
+// readings uses up the inventory, and yields as [Store.Export] does.
+func (inv *inventory) readings(ctx context.Context) iter.Seq2[event.Event, error] {
+	return func(yield func(event.Event, error) bool) {
+		for _, damage := range inv.damage {
+			if !yield(event.Event{}, damage) {
+				return
+			}
+		}
+		var waiting []*query
+		defer func() {
+			for _, q := range waiting {
+				q.close()
+			}
+		}()
+		devices := slices.Sorted(maps.Keys(inv.devices))
+		for len(devices)+len(waiting) > 0 {
+			if err := ctx.Err(); err != nil { // what is held needs no request that would notice
+				yield(event.Event{}, err)
+				return
+			}
+			for len(devices) > 0 && len(waiting) <= exportAhead {
+				waiting = append(waiting, inv.open(ctx, devices[0]))
+				devices = devices[1:]
+			}
+			more := true
+			waiting[0].each(func(e event.Event, err error) bool {
+				more = yield(e, err) && (err == nil || IsDamage(err))
+				return more
+			})
+			if !more {
+				return
+			}
+			waiting[0].close()
+			waiting[0], waiting = nil, waiting[1:]
+		}
+	}
+}
+
+// open fetches little of each of a device's sources, since it may wait its turn.
+func (inv *inventory) open(ctx context.Context, device string) *query {
+	x := inv.devices[device]
+	delete(inv.devices, device)
+	q := inv.store.newQuery(ctx, device, inv.bounds)
+	q.shared = x.held
+	if x.damage != nil {
+		q.streams = append(q.streams, func(yield func(aggregator.Chunk, error) bool) { yield(aggregator.Chunk{}, x.damage) })
+		return q
+	}
+	width := max(1, int(x.shards[aggregator.Short]))
+	p := paging{first: max(2, smallPage/width), bytes: readAhead / width, lazy: true}
+	for kind, shards := range x.shards {
+		for shard := range int(shards) {
+			q.read(source{aggregator.Kind(kind), shard}, p)
+		}
+	}
+	return q
+}
