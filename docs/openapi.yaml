@@ -4,7 +4,7 @@ info:
   version: "1"
   description: >-
     Two APIs. On AWS each is a Lambda function URL that needs an IAM (SigV4) signature for the service "lambda":
-    TelemetryApiUrl serves /v1/devices, and LedgerApiUrl the rest. hotshard serve has both on one port, unsigned.
+    TelemetryApiUrl serves /v1/devices and /v1/fleet, and LedgerApiUrl the rest. hotshard serve has both on one port, unsigned.
     In a path, write an id's / as %2F.
   license: {name: MIT, identifier: MIT}
 servers:
@@ -12,15 +12,17 @@ servers:
     description: hotshard serve
 
 paths:
-  /v1/devices/{id}/readings:
-    parameters: [{$ref: "#/components/parameters/id"}]
+  /v1/devices:
     get:
-      operationId: getReadings
+      operationId: listDevices
       tags: [telemetry]
-      summary: A page of a device's distinct readings, oldest first
+      summary: A page of devices in order of id, with what is last known of each
       parameters:
-        - $ref: "#/components/parameters/from"
-        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/ids"
+        - $ref: "#/components/parameters/prefix"
+        - $ref: "#/components/parameters/silent"
+        - $ref: "#/components/parameters/where"
+        - {name: loudest, in: query, description: "Only so many with the highest rate, highest first.", schema: {type: integer, minimum: 1, maximum: 10000}}
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
       responses:
@@ -29,12 +31,79 @@ paths:
           content:
             application/json:
               schema:
-                type: object
-                required: [items]
-                additionalProperties: false
-                properties:
-                  items: {type: array, items: {$ref: "#/components/schemas/Reading"}}
-                  cursor: {type: string}
+                allOf: [{$ref: "#/components/schemas/Page"}, {properties: {items: {type: array, items: {$ref: "#/components/schemas/Device"}}}}]
+        "400": {$ref: "#/components/responses/Malformed"}
+        "500": {$ref: "#/components/responses/Broken"}
+        "503": {$ref: "#/components/responses/TryAgain"}
+
+  /v1/fleet/counts:
+    get:
+      operationId: countDevices
+      tags: [telemetry]
+      summary: How many devices last reported each value, the most common first
+      parameters:
+        - {name: by, in: query, required: true, description: The name whose values are counted., schema: {type: string}}
+        - $ref: "#/components/parameters/ids"
+        - $ref: "#/components/parameters/prefix"
+        - $ref: "#/components/parameters/silent"
+        - $ref: "#/components/parameters/where"
+      responses:
+        "200":
+          description: Every count.
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/Page"}, {properties: {items: {type: array, items: {$ref: "#/components/schemas/Count"}}}}]
+        "400": {$ref: "#/components/responses/Malformed"}
+        "500": {$ref: "#/components/responses/Broken"}
+        "503": {$ref: "#/components/responses/TryAgain"}
+
+  /v1/fleet/rollups:
+    get:
+      operationId: getFleetRollups
+      tags: [telemetry]
+      summary: Rollups over all devices, in order of time and group
+      parameters:
+        - {name: from, in: query, required: true, description: "The first time to include, such as -1h.", schema: {type: string}}
+        - {name: by, in: query, description: Groups the readings by their own value of this name., schema: {type: string}}
+        - {name: step, in: query, description: "A window's length. With none, the range is one window.", schema: {type: string}}
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/timezone"
+        - $ref: "#/components/parameters/prefix"
+        - $ref: "#/components/parameters/fields"
+        - $ref: "#/components/parameters/percentiles"
+      responses:
+        "200":
+          description: Every rollup.
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/Page"}, {properties: {items: {type: array, items: {$ref: "#/components/schemas/FleetRollup"}}}}]
+        "400": {$ref: "#/components/responses/Malformed"}
+        "500": {$ref: "#/components/responses/Broken"}
+        "503": {$ref: "#/components/responses/TryAgain"}
+
+  /v1/devices/{id}/readings:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: getReadings
+      tags: [telemetry]
+      summary: A page of a device's distinct readings
+      parameters:
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/timezone"
+        - $ref: "#/components/parameters/fields"
+        - $ref: "#/components/parameters/order"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page. The last has no cursor.
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/Page"}, {properties: {items: {type: array, items: {$ref: "#/components/schemas/Reading"}}}}]
         "400": {$ref: "#/components/responses/Malformed"}
         "500": {$ref: "#/components/responses/Broken"}
         "503": {$ref: "#/components/responses/TryAgain"}
@@ -47,8 +116,12 @@ paths:
       summary: A page of rollups, one for each window that has readings
       parameters:
         - {name: step, in: query, required: true, description: "The window's length, such as 30s, 1m or 1d.", schema: {type: string}}
+        - $ref: "#/components/parameters/percentiles"
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/timezone"
+        - $ref: "#/components/parameters/fields"
+        - $ref: "#/components/parameters/order"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
       responses:
@@ -57,12 +130,7 @@ paths:
           content:
             application/json:
               schema:
-                type: object
-                required: [items]
-                additionalProperties: false
-                properties:
-                  items: {type: array, items: {$ref: "#/components/schemas/Rollup"}}
-                  cursor: {type: string}
+                allOf: [{$ref: "#/components/schemas/Page"}, {properties: {items: {type: array, items: {$ref: "#/components/schemas/Rollup"}}}}]
         "400": {$ref: "#/components/responses/Malformed"}
         "500": {$ref: "#/components/responses/Broken"}
         "503": {$ref: "#/components/responses/TryAgain"}
@@ -73,6 +141,7 @@ paths:
       operationId: getLatest
       tags: [telemetry]
       summary: A device's newest reading
+      parameters: [{$ref: "#/components/parameters/fields"}]
       responses:
         "200":
           description: The reading.
@@ -313,6 +382,15 @@ components:
     id: {name: id, in: path, required: true, schema: {type: string}}
     from: {name: from, in: query, description: "The first time to include: RFC 3339, an epoch number, or ago, as in -15m.", schema: {type: string}}
     to: {name: to, in: query, description: The first time to leave out., schema: {type: string}}
+    timezone: {name: timezone, in: query, description: "For steps of whole days, and times with no offset: Europe/Berlin or +01:00.", schema: {type: string}}
+    fields: {name: fields, in: query, description: "Only the values of these names, with commas between.", schema: {type: string}}
+    order: {name: order, in: query, description: Oldest or newest first., schema: {type: string, enum: [asc, desc], default: asc}}
+    percentiles: {name: percentiles, in: query, description: "Up to ten, such as 50,95.", schema: {type: string}}
+    ids: {name: id, in: query, description: Only these devices., schema: {type: array, maxItems: 1000, items: {type: string}}}
+    prefix: {name: prefix, in: query, description: Only the devices whose id begins with this., schema: {type: string}}
+    silent: {name: silent, in: query, description: "Only the devices not heard for this long, such as 15m.", schema: {type: string}}
+    where:
+      {name: where, in: query, description: "Conditions on last known values, such as fw=2.4.1; also != < <= > >=.", schema: {type: array, items: {type: string}}}
     limit:
       {name: limit, in: query, description: The most items of a page. A page also ends at 4 MB., schema: {type: integer, minimum: 1, maximum: 10000, default: 1000}}
     cursor: {name: cursor, in: query, description: "From the page before, with the other parameters unchanged.", schema: {type: string}}
@@ -339,6 +417,42 @@ components:
     TryAgain: {description: "Throttled, or the outcome is unknown. Send it again with the same id.", content: *problem}
 
   schemas:
+    Page:
+      type: object
+      required: [items]
+      additionalProperties: false
+      properties:
+        items: {type: array, items: {type: object}}
+        cursor: {type: string}
+        scanned: {type: boolean, description: "The roster was not complete, so the answer took the slow way through the table."}
+        missing: {type: array, items: {type: string}, description: The ids asked for that have no readings.}
+        unknownFields: {type: array, items: {type: string}, description: The fields asked for that no reading in the range has.}
+    Device:
+      type: object
+      required: [deviceId, lastSeen, perMinute, values]
+      additionalProperties: false
+      properties:
+        deviceId: {type: string}
+        lastSeen: {type: string, format: date-time}
+        perMinute: {type: number, description: An estimate of its readings a minute.}
+        values: {type: object, description: The last known value of each name.}
+    Count:
+      type: object
+      required: [value, devices]
+      additionalProperties: false
+      properties:
+        value: &anyValue {type: [string, number, boolean, array, object, "null"], items: {}, description: Null for those that have none.}
+        devices: {type: integer}
+    FleetRollup:
+      type: object
+      required: [ts, devices, count, fields]
+      additionalProperties: false
+      properties:
+        group: *anyValue
+        ts: {type: string, format: date-time, description: The window's start.}
+        devices: {type: integer}
+        count: {type: integer}
+        fields: {$ref: "#/components/schemas/Fields"}
     Reading:
       type: object
       required: [deviceId, ts, values]
@@ -356,14 +470,22 @@ components:
         deviceId: {type: string}
         ts: {type: string, format: date-time, description: The window's start.}
         count: {type: integer}
-        fields:
-          type: object
-          additionalProperties:
-            type: object
-            required: [count, min, max, sum, mean, last]
-            additionalProperties: false
-            properties:
-              {count: {type: integer}, min: {type: number}, max: {type: number}, sum: {type: number}, mean: {type: number}, last: {type: number}}
+        fields: {$ref: "#/components/schemas/Fields"}
+    Fields:
+      type: object
+      description: By name. True and false count as 1 and 0, and text that is a plain decimal number as that number.
+      additionalProperties:
+        type: object
+        required: [count, min, max, sum, mean, last]
+        additionalProperties: {type: number, description: "A percentile, such as p95, within 0.8%."}
+        properties:
+          count: {type: integer}
+          min: {type: number}
+          max: {type: number}
+          sum: {type: number}
+          mean: {type: number}
+          last: {type: number}
+          skipped: {type: integer, description: "How many values were no numbers, if any."}
     Stock:
       type: object
       required: [sku, added, available, buckets]

@@ -79,8 +79,8 @@ Exit status: 0 done, 1 failed, 2 wrong call, 3 a definite no.`,
 		commands []*cobra.Command
 	}{
 		{"Telemetry", []*cobra.Command{
-			sendCommand(s), queryCommand(s), latestCommand(s), exportCommand(s), importCommand(s),
-			deleteCommand(s), retentionCommand(s), foldCommand(s),
+			sendCommand(s), queryCommand(s), latestCommand(s), devicesCommand(s), fleetCommand(s),
+			exportCommand(s), importCommand(s), deleteCommand(s), retentionCommand(s), foldCommand(s),
 		}},
 		{"Counters and stock", []*cobra.Command{counterCommand(s), stockCommand(s), orderCommand(s), sweepCommand(s)}},
 		{"Operating", []*cobra.Command{serveCommand(s), initCommand(s), statusCommand(s), dlqCommand(s), insightsCommand(s)}},

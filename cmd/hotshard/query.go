@@ -1,13 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hotshard/hotshard/aggregator"
 	"github.com/hotshard/hotshard/cmd/hotshard/internal/output"
 	"github.com/hotshard/hotshard/event"
 	"github.com/hotshard/hotshard/internal/service/app"
@@ -16,59 +19,74 @@ import (
 
 func queryCommand(s *session) *cobra.Command {
 	var (
-		from, to string
-		step     durationFlag
-		r        telemetry.Range
+		flags readFlags
+		r     telemetry.Range
 	)
 	cmd := &cobra.Command{
 		Use:   "query DEVICE",
 		Short: "Print a device's readings, oldest first, or their rollups",
-		Example: `  hotshard query --local pump-7
-  hotshard query --stack prod pump-7 --from -15m --step 1m
+		Example: `  hotshard query --local pump-7 --desc --limit 20
+  hotshard query --stack prod pump-7 --from -15m --step 1m --fields bar --percentiles 50,95
   hotshard query --stack prod pump-7 --from 2026-03-04T00:00:00Z --to 2026-03-05T00:00:00Z --format csv`,
 		Args: cobra.ExactArgs(1),
 		RunE: s.run(func(ctx context.Context, c call) error {
+			part, partErr := flags.selection(c)
+			options, optionsErr := flags.rollupOptions(c)
 			store, err := c.Telemetry()
-			if err != nil {
+			if err := cmp.Or(partErr, optionsErr, err); err != nil {
 				return err
 			}
-			if r.From, err = c.time("from", from); err != nil {
+			r.From, r.To, r.Fields = part.From, part.To, part.Fields
+			device, n := c.args[0], 0
+			switch {
+			case options.Step > 0:
+				n, err = c.out.Rollups(store.RollupsWith(ctx, device, r, options), options.Percentiles...)
+			case len(options.Percentiles) > 0:
+				return wrongCall("--percentiles needs --step, the length of the windows that it sums up")
+			default:
+				n, err = c.out.Readings(store.Query(ctx, device, r))
+			}
+			if n > 0 || err != nil {
 				return err
 			}
-			if r.To, err = c.time("to", to); err != nil {
-				return err
-			}
-			var n int
-			if step.Duration > 0 {
-				n, err = c.out.Rollups(store.Rollups(ctx, c.args[0], r, step.Duration))
-			} else {
-				n, err = c.out.Readings(store.Query(ctx, c.args[0], r))
-			}
-			if n == 0 && err == nil && c.out.Format() == output.Table {
-				output.Notef("No readings of %q in that range. A message takes a few seconds to pass the queue.", c.args[0])
-			}
-			return err
+			return explainNoReadings(ctx, c, store, device)
 		}),
 	}
-	cmd.Flags().StringVar(&from, "from", "", "the first `time` to include: RFC 3339, an epoch number, or ago, as in -15m")
-	cmd.Flags().StringVar(&to, "to", "", "the first `time` to leave out")
-	cmd.Flags().Var(&step, "step", "print rollups over windows of this length, such as 1m")
+	flags.addRange(cmd)
+	flags.addFields(cmd)
+	flags.addRollups(cmd)
+	cmd.Flags().BoolVar(&r.Descending, "desc", false, "print the newest first")
 	cmd.Flags().IntVar(&r.Limit, "limit", 0, "stop after so many rows")
 	return s.uses(cmd, app.TelemetryTable, app.Timezone)
+}
+
+// explainNoReadings tells an empty range from a device that has never reported,
+// whose id is likely misspelt.
+func explainNoReadings(ctx context.Context, c call, store *telemetry.Store, device string) error {
+	latest, err := store.Latest(ctx, device)
+	if errors.Is(err, telemetry.ErrNotFound) {
+		return fmt.Errorf("%w at any time; a message takes a few seconds to pass the queue", err)
+	}
+	if err == nil && c.out.Format() == output.Table {
+		output.Notef("No readings of %q in that range. Its newest is at %s.", device, latest.Time.Format(time.RFC3339Nano))
+	}
+	return err
 }
 
 // latestAhead is how many devices latest asks about at once.
 const latestAhead = 16
 
 func latestCommand(s *session) *cobra.Command {
-	return s.uses(&cobra.Command{
+	var flags readFlags
+	cmd := &cobra.Command{
 		Use:     "latest DEVICE...",
 		Short:   "Print the newest reading of each device",
 		Example: `  hotshard latest --local pump-7 pump-8`,
 		Args:    cobra.MinimumNArgs(1),
 		RunE: s.run(func(ctx context.Context, c call) error {
+			fields, fieldsErr := aggregator.ParseFields(flags.fields)
 			store, err := c.Telemetry()
-			if err != nil {
+			if err := cmp.Or(fieldsErr, err); err != nil {
 				return err
 			}
 			readings, errs := make([]event.Event, len(c.args)), make([]error, len(c.args))
@@ -81,34 +99,43 @@ func latestCommand(s *session) *cobra.Command {
 				})
 			}
 			_ = group.Wait() // each device has its own error
+			choice := aggregator.NewChoice(fields)
 			_, err = c.out.Readings(func(yield func(event.Event, error) bool) {
 				for i, e := range readings {
-					if errs[i] == nil && !yield(e, nil) {
+					if errs[i] != nil {
+						continue
+					}
+					e.Values = choice.Keep(e.Values)
+					if !yield(e, nil) {
 						return
 					}
 				}
 			})
-			return errors.Join(append(errs, err)...)
+			return errors.Join(append(errs, err, choice.Unknown())...)
 		}),
-	}, app.TelemetryTable)
+	}
+	flags.addFields(cmd)
+	return s.uses(cmd, app.TelemetryTable)
 }
 
 func exportCommand(s *session) *cobra.Command {
-	return s.uses(&cobra.Command{
+	var flags readFlags
+	cmd := &cobra.Command{
 		Use:   "export",
-		Short: "Print every distinct reading of every device",
+		Short: "Print every distinct reading of every device, or a part of them",
 		Long:  `Prints devices in order of id, each oldest first. The output, also as CSV, is valid input for send.`,
 		Example: `  hotshard export --stack prod > backup.jsonl
-  hotshard export --local --format csv > readings.csv`,
+  hotshard export --local --from -1d --prefix pump- --fields bar,rpm --format csv > readings.csv`,
 		Args: cobra.NoArgs,
 		RunE: s.run(func(ctx context.Context, c call) error {
+			part, partErr := flags.selection(c)
 			store, err := c.Telemetry()
-			if err != nil {
+			if err := cmp.Or(partErr, err); err != nil {
 				return err
 			}
 			damaged := 0
 			n, err := c.out.Readings(func(yield func(event.Event, error) bool) {
-				for e, err := range store.Export(ctx) {
+				for e, err := range store.ExportPart(ctx, part) {
 					if telemetry.IsDamage(err) { // one item must not cost the whole backup
 						output.Notef("%v", err)
 						damaged++
@@ -121,9 +148,13 @@ func exportCommand(s *session) *cobra.Command {
 				return fmt.Errorf("devices cut short at a damaged item: %d; the others are whole", damaged)
 			}
 			if err == nil && n == 0 {
-				output.Notef("Table %q has no readings.", c.Settings(app.TelemetryTable))
+				output.Notef("Table %q has no readings to export.", c.Settings(app.TelemetryTable))
 			}
 			return err
 		}),
-	}, app.TelemetryTable)
+	}
+	flags.addRange(cmd)
+	flags.addPrefix(cmd)
+	flags.addFields(cmd)
+	return s.uses(cmd, app.TelemetryTable, app.Timezone)
 }

@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
+	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -41,6 +43,7 @@ func (rs routes) handler(log *slog.Logger) http.Handler {
 				writeProblem(w, http.StatusMethodNotAllowed, "this path takes "+allow)
 				return
 			}
+			unescapeWildcards(r)
 			serve(w, r, answer, log)
 		})
 	}
@@ -48,7 +51,21 @@ func (rs routes) handler(log *slog.Logger) http.Handler {
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		writeProblem(w, http.StatusNotFound, fmt.Sprintf("no such path; there are %s, with a / in an id written %%2F", paths))
 	})
-	return mux
+	// The mux takes a segment that is an escaped slash for a trailing one, so it
+	// gets the path as it was sent, and unescapeWildcards does the rest.
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.URL.Path, r.URL.RawPath = r.URL.EscapedPath(), ""
+		mux.ServeHTTP(w, r)
+	})
+}
+
+var wildcard = regexp.MustCompile(`\{(\w+)\}`)
+
+func unescapeWildcards(r *http.Request) {
+	for _, match := range wildcard.FindAllStringSubmatch(r.Pattern, -1) {
+		value, _ := url.PathUnescape(r.PathValue(match[1])) // EscapedPath gives only valid escapes
+		r.SetPathValue(match[1], value)
+	}
 }
 
 func serve(w http.ResponseWriter, r *http.Request, answer endpoint, log *slog.Logger) {

@@ -73,7 +73,9 @@ func Run(sb *model.Sandbox, d *model.Deployment, log io.Writer) (map[string]*map
 
 const index = `hotshard serve. AWS clients use this address as their endpoint. The HTTP APIs are at:
 
+/v1/devices
 /v1/devices/{id}/readings, /rollups?step=1m, /latest
+/v1/fleet/counts?by=NAME, /rollups?from=-1h
 /v1/counters/{name}
 /v1/stock/{sku}, /v1/stock?sku=a&sku=b
 /v1/orders/{id}, /confirm, /release, /extensions, /returns
@@ -100,7 +102,9 @@ func Handler(sb *model.Sandbox, d *model.Deployment, log io.Writer) (http.Handle
 		return nil, err
 	}
 	mux := http.NewServeMux()
-	mux.Handle("/v1/devices/", devices)
+	for _, path := range []string{"/v1/devices", "/v1/devices/", "/v1/fleet/"} {
+		mux.Handle(path, devices)
+	}
 	mux.Handle("/v1/", ledger)
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, index) })
 	mux.Handle("/", sb)

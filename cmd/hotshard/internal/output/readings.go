@@ -27,40 +27,22 @@ func (p *Printer) Readings(readings iter.Seq2[event.Event, error]) (int, error) 
 
 // Rollups prints rollups as they come, and returns how many. CSV has a row for
 // each window and field. A table has the means, and ends with sparklines.
-func (p *Printer) Rollups(rollups iter.Seq2[aggregator.Rollup, error]) (int, error) {
+func (p *Printer) Rollups(rollups iter.Seq2[aggregator.Rollup, error], percentiles ...float64) (int, error) {
 	switch p.format {
 	case CSV:
-		return each(p, rollups, p.rollupRows)
+		return each(p, rollups, func(r aggregator.Rollup) {
+			p.fieldRows(append(head(r.Device, r.Time), number("count", r.Count)), r.Fields, percentiles)
+		})
 	case Table:
 		var trends trends
 		p.overflow = dropColumns // the sparklines have every field
 		defer func() { p.Text(p.grid.render(p.width, p.overflow) + trends.render()) }()
 		return each(p, rollups, func(r aggregator.Rollup) {
 			trends.add(r)
-			cells := []event.Value{instant(r.Time), number("count", r.Count)}
-			for _, f := range r.Fields {
-				cells = append(cells, event.Value{Name: "mean " + f.Name, JSON: rounded(f.Mean)})
-			}
-			p.row(cells)
+			p.row(append([]event.Value{instant(r.Time), number("count", r.Count)}, meanCells(r.Fields)...))
 		})
 	}
 	return each(p, rollups, func(r aggregator.Rollup) { p.line(r.AppendJSON(p.out.AvailableBuffer())) })
-}
-
-func (p *Printer) rollupRows(r aggregator.Rollup) {
-	fields := r.Fields
-	if len(fields) == 0 { // a window of heartbeats still has a count
-		fields = []aggregator.Field{{Min: "null", Max: "null", Sum: "null", Mean: "null", Last: "null"}}
-	}
-	for _, f := range fields {
-		name := text("field", f.Name)
-		if f.Count == 0 {
-			name.JSON = "null"
-		}
-		p.row(append(head(r.Device, r.Time), number("count", r.Count), name, number("fieldCount", f.Count),
-			event.Value{Name: "min", JSON: f.Min}, event.Value{Name: "max", JSON: f.Max}, event.Value{Name: "sum", JSON: f.Sum},
-			event.Value{Name: "mean", JSON: f.Mean}, event.Value{Name: "last", JSON: f.Last}))
-	}
 }
 
 // each stops at the first error of the source or of the output.

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hotshard/hotshard/aggregator"
+	"github.com/hotshard/hotshard/cmd/hotshard/internal/output"
+	"github.com/hotshard/hotshard/internal/service/app"
+	"github.com/hotshard/hotshard/telemetry"
+)
+
+func devicesCommand(s *session) *cobra.Command {
+	var (
+		flags   readFlags
+		silent  durationFlag
+		where   []string
+		loudest int
+		countBy string
+	)
+	cmd := &cobra.Command{
+		Use:   "devices [DEVICE...]",
+		Short: "List devices, with when each was last heard, its rate and its last known values",
+		Example: `  hotshard devices --local --silent 15m
+  hotshard devices --stack prod --loudest 10
+  hotshard devices --stack prod --where fw=2.4.1 --where 'battery<20'
+  hotshard devices --stack prod --silent 15m --count-by fw`,
+		Args: cobra.ArbitraryArgs,
+	}
+	cmd.RunE = s.run(func(ctx context.Context, c call) error {
+		if cmd.Flags().Changed("loudest") && loudest < 1 {
+			return wrongCall("--loudest is %d; it must be at least 1", loudest)
+		}
+		conditions, err := aggregator.ParseConditions(where)
+		if err != nil {
+			return err
+		}
+		store, err := c.Telemetry()
+		if err != nil {
+			return err
+		}
+		list, err := store.Devices(ctx, telemetry.DeviceFilter{
+			IDs: c.args, Prefix: flags.prefix, Silent: silent.Duration, Where: conditions, Loudest: loudest,
+		})
+		if err != nil {
+			return err
+		}
+		return printDevices(c.out, list, countBy)
+	})
+	flags.addPrefix(cmd)
+	cmd.Flags().Var(&silent, "silent", "only those not heard for this long, such as 15m")
+	cmd.Flags().StringArrayVar(&where, "where", nil, "only those whose last known value fits `NAME=VALUE`; also != < <= > >=")
+	cmd.Flags().IntVar(&loudest, "loudest", 0, "only the `N` with the highest rate, highest first")
+	cmd.Flags().StringVar(&countBy, "count-by", "", "count the devices by their last known value of this `name`")
+	return s.uses(cmd, app.TelemetryTable)
+}
+
+func printDevices(out *output.Printer, list *telemetry.DeviceList, countBy string) (err error) {
+	noteScan(list.Scanned)
+	if countBy == "" {
+		_, err = out.Devices(list)
+	} else {
+		var counts []telemetry.ValueCount
+		counts, err = list.CountBy(countBy)
+		out.Counts(countBy, counts)
+	}
+	switch {
+	case err != nil:
+		return err
+	case len(list.Missing) > 0:
+		return fmt.Errorf("%w for the devices %q", telemetry.ErrNotFound, list.Missing)
+	case list.Len() == 0 && out.Format() == output.Table:
+		output.Notef("No such devices.")
+	}
+	return nil
+}
+
+func noteScan(scanned bool) {
+	if scanned {
+		output.Notef("The roster is not complete, so this answer took the slow way, through all that is stored. " +
+			"It is whole. The folder completes the roster while writers share pages.")
+	}
+}
+
+func fleetCommand(s *session) *cobra.Command {
+	var (
+		flags readFlags
+		by    string
+	)
+	cmd := &cobra.Command{
+		Use:   "fleet --from TIME",
+		Short: "Sum up the readings of all devices in a range of time",
+		Long: `Prints one rollup for each window and group. True and false count as 1 and 0,
+so that the mean of "failed" is the failure rate.`,
+		Example: `  hotshard fleet --local --from -1h --by fw --fields failed
+  hotshard fleet --stack prod --from -6h --step 15m --fields latencyMs --percentiles 50,95`,
+		Args: cobra.NoArgs,
+		RunE: s.run(func(ctx context.Context, c call) error {
+			part, partErr := flags.selection(c)
+			options, optionsErr := flags.rollupOptions(c)
+			store, err := c.Telemetry()
+			if err := cmp.Or(partErr, optionsErr, err); err != nil {
+				return err
+			}
+			query := telemetry.FleetQuery{Selection: part, RollupOptions: options, By: by}
+			result, err := store.Fleet(ctx, query)
+			noteScan(result.Scanned)
+			n, printErr := c.out.Fleet(result.Rollups, query)
+			if n == 0 && err == nil && c.out.Format() == output.Table {
+				output.Notef("No readings in that range.")
+			}
+			return cmp.Or(err, printErr)
+		}),
+	}
+	flags.addRange(cmd)
+	flags.addPrefix(cmd)
+	flags.addFields(cmd)
+	flags.addRollups(cmd)
+	cmd.Flags().StringVar(&by, "by", "", "group the readings by their own value of this `name`")
+	_ = cmd.MarkFlagRequired("from") // the flag exists
+	return s.uses(cmd, app.TelemetryTable, app.Timezone)
+}

@@ -1,0 +1,75 @@
+package httpapi
+
+import (
+	"net/http"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/hotshard/hotshard/aggregator"
+	"github.com/hotshard/hotshard/telemetry"
+)
+
+// noRoster is the way out for a question about the fleet that takes too long.
+const noRoster = "if the roster is not complete, let the folder finish it"
+
+func (d pagedDevices) list(r *http.Request) (int, any, error) {
+	q := d.question(r, append([]string{"limit", "cursor", "loudest"}, filterParameters...)...)
+	filter, limit := q.deviceFilter(), q.count("limit", defaultLimit)
+	if q.err != nil {
+		return 0, nil, q.err
+	}
+	var out page
+	add := func(d aggregator.DeviceState) bool { return out.add(d.AppendJSON) }
+	list, next, err := d.pager.Devices(r.Context(), filter, telemetry.Cursor(q.Get("cursor")), limit, add)
+	if err != nil {
+		return 0, nil, explainDeadline(r, err, "the fleet", noRoster)
+	}
+	out.Scanned, out.Missing = list.Scanned, list.Missing
+	return out.answer(next, nil)
+}
+
+func (d devices) counts(r *http.Request) (int, any, error) {
+	q := d.question(r, append([]string{"by"}, filterParameters...)...)
+	filter := q.deviceFilter()
+	q.require("by", "the name whose values are counted, such as fw")
+	if q.err != nil {
+		return 0, nil, q.err
+	}
+	list, err := d.store.Devices(r.Context(), filter)
+	if err != nil {
+		return 0, nil, explainDeadline(r, err, "the fleet", noRoster)
+	}
+	counts, err := list.CountBy(q.Get("by"))
+	out := page{notes: notes{Scanned: list.Scanned, Missing: list.Missing}}
+	for _, count := range counts {
+		text, _ := json.Marshal(count) // a stored value is valid JSON
+		if !out.add(func(b []byte) []byte { return append(b, text...) }) {
+			return 0, nil, tooLarge("count by a name with fewer values")
+		}
+	}
+	return out.answer("", err)
+}
+
+func (d devices) fleetRollups(r *http.Request) (int, any, error) {
+	q := d.question(r, "from", "to", "timezone", "prefix", "fields", "by", "step", "percentiles")
+	query := telemetry.FleetQuery{
+		Selection:     telemetry.Selection{From: q.time("from"), To: q.time("to"), Prefix: q.Get("prefix"), Fields: q.fields()},
+		RollupOptions: q.rollupOptions(), By: q.Get("by"),
+	}
+	q.require("from", "the first time to include, such as -1h")
+	if q.err != nil {
+		return 0, nil, q.err
+	}
+	result, err := d.store.Fleet(r.Context(), query)
+	out := page{notes: notes{Scanned: result.Scanned}}
+	for _, rollup := range result.Rollups {
+		if !out.add(rollup.AppendJSON) {
+			return 0, nil, tooLarge("choose some fields, a shorter range or a longer step")
+		}
+	}
+	return out.answer("", explainDeadline(r, err, "the range", "choose a shorter one or a prefix; "+noRoster))
+}
+
+func tooLarge(advice string) error {
+	return badRequest("the answer is over %d MB; %s, or use the command line", maxPageBytes>>20, advice)
+}

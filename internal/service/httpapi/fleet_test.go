@@ -1,0 +1,76 @@
+package httpapi
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hotshard/hotshard/sandbox/model"
+	"github.com/hotshard/hotshard/telemetry"
+)
+
+func TestQuestionsAboutTheFleet(t *testing.T) {
+	withClient(t, func(t *testing.T, c client) {
+		store, _ := c.app.Telemetry()
+		if _, err := store.Fold(t.Context(), telemetry.FoldOptions{}); err != nil {
+			t.Fatal(err)
+		}
+		for i := range 5 {
+			c.write(fmt.Sprint("d", i), 1+2*i, func(int) string { return []string{`"a"`, "true", "7"}[i%3] })
+		}
+		if items, lengths := c.pages("/v1/devices?limit=2"); fmt.Sprint(lengths) != "[2 2 1]" || !slices.IsSorted(items) {
+			t.Errorf("pages of %v: %s", lengths, items)
+		}
+		c.want("GET /v1/devices?id=d1&id=x", "", 200, `"values":{"n":true}}],"missing":["x"]}`)
+		c.want("GET /v1/devices?where=n%3E5&silent=1m&prefix=d", "", 200, `"deviceId":"d2"`)
+		c.want("GET /v1/devices?silent=2h", "", 200, `{"items":[]}`)
+		c.want("GET /v1/devices?loudest=1", "", 200, `{"items":[{"deviceId":"d4"`)
+		c.want("GET /v1/fleet/counts?by=n", "", 200, `[{"value":"a","devices":2},{"value":true,"devices":2},{"value":7,"devices":1}]}`)
+		c.want("GET /v1/fleet/rollups?from=-2h&by=n&step=1d&timezone=%2B01:00&percentiles=50", "", 200,
+			`{"group":7,"ts":"2026-03-03T23:00:00Z","devices":1,"count":3,"fields":{"n":{"count":3,"min":7,"max":7,"sum":21,"mean":7,"last":7,"p50":7}}}`)
+		c.want("GET /v1/fleet/rollups?from=-2h&fields=n,m", "", 200, `"skipped":5}}}],"unknownFields":["m"]}`)
+		c.want("GET /v1/devices/d2/readings?order=desc&limit=1&fields=n", "", 200, `"ts":"2026-03-04T05:00:02Z"`)
+
+		for target, cause := range map[string]string{
+			"/devices?where=n":                           "as in fw=2.4.1",
+			"/devices?where=m=1":                         `[\"m\"]`,
+			"/devices?cursor=*":                          "cursor",
+			"/devices?silent=1m&silent=2m":               "once",
+			"/devices?" + strings.Repeat("id=a&", 1001):  "1000",
+			"/fleet/counts":                              "by is missing",
+			"/fleet/rollups":                             "from is missing",
+			"/fleet/rollups?from=-2h&by=m":               `[\"m\"]`,
+			"/fleet/rollups?from=-2h&percentiles=101":    "101",
+			"/fleet/rollups?from=-2h&timezone=Mars/Base": "Mars/Base",
+			"/devices/d1/readings?order=newest":          "asc or desc",
+			"/devices/d1/readings?fields=m":              `[\"m\"]`,
+			"/devices/d1/latest?fields=m":                `[\"m\"]`,
+		} {
+			c.want("GET /v1"+target, "", 400, cause)
+		}
+
+		time.Sleep(time.Hour) // with no folder
+		c.write("late", 1, func(int) string { return "1" })
+		c.want("GET /v1/devices?prefix=l", "", 200, `{"n":1}}],"scanned":true}`)
+		c.Intercept(func(_ context.Context, _ model.Call, next func() error) error {
+			time.Sleep(4 * time.Second)
+			return next()
+		})
+		c.want("GET /v1/fleet/rollups?from=-3h", "", 503, "the range is too large")
+	})
+}
+
+func TestIdsThatLookLikePaths(t *testing.T) {
+	withClient(t, func(t *testing.T, c client) {
+		for _, id := range []string{"/", "//", "a/../b", "..", "%2F", "100%"} {
+			c.write(id, 1, func(int) string { return "1" })
+			segment := strings.ReplaceAll(url.PathEscape(id), ".", "%2E")
+			c.want("GET /v1/devices/"+segment+"/latest", "", 200, fmt.Sprintf(`"deviceId":%q`, id))
+			c.want("GET /v1/counters/"+segment, "", 200, fmt.Sprintf(`"counter":%q`, id))
+		}
+	})
+}

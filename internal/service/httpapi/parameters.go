@@ -1,0 +1,143 @@
+package httpapi
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hotshard/hotshard/aggregator"
+	"github.com/hotshard/hotshard/internal/service/app"
+	"github.com/hotshard/hotshard/telemetry"
+)
+
+// maxIDs is how many devices one request may name.
+const maxIDs = 1000
+
+var (
+	rangeParameters  = []string{"from", "to", "timezone", "limit", "cursor", "order", "fields"}
+	filterParameters = []string{"id", "prefix", "silent", "where"}
+	// repeatable are the parameters that may be given more than once.
+	repeatable = []string{"id", "where", "fields", "percentiles", "sku"}
+)
+
+// parameters refuses any that is not known, since a misspelt "from" would select
+// everything. A presigned URL has some of its own.
+func parameters(r *http.Request, known ...string) (url.Values, error) {
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return nil, badRequest("the query string: %w", err)
+	}
+	for name, values := range query {
+		switch {
+		case strings.HasPrefix(name, "X-Amz-"):
+		case !slices.Contains(known, name):
+			return nil, badRequest("unknown parameter %.40q; this path takes %q", name, known)
+		case len(values) > 1 && !slices.Contains(repeatable, name):
+			return nil, badRequest("%s is given %d times; give it once", name, len(values))
+		}
+	}
+	return query, nil
+}
+
+// A question is the parameters of a request for telemetry. Its methods keep the
+// first error in err, so that it needs checking only once.
+type question struct {
+	url.Values
+	zone *time.Location
+	err  error
+}
+
+func (d devices) question(r *http.Request, known ...string) *question {
+	query, err := parameters(r, known...)
+	q := &question{query, d.zone, err}
+	if name := q.Get("timezone"); name != "" {
+		zone, err := app.ParseZone(name)
+		q.check("timezone (in a URL, write + as %2B)", err)
+		q.zone = cmp.Or(zone, q.zone)
+	}
+	return q
+}
+
+func (q *question) fail(format string, args ...any) {
+	q.err = cmp.Or(q.err, badRequest(format, args...))
+}
+
+func (q *question) check(what string, err error) {
+	if err != nil {
+		q.fail("%s: %w", what, err)
+	}
+}
+
+func (q *question) require(name, meaning string) {
+	if q.Get(name) == "" {
+		q.fail("%s is missing; it is %s", name, meaning)
+	}
+}
+
+func (q *question) time(name string) time.Time {
+	t, err := app.ParseTime(q.Get(name), q.zone)
+	q.check(name+" (in a URL, write + as %2B)", err)
+	return t
+}
+
+func (q *question) duration(name string) time.Duration {
+	if q.Get(name) == "" {
+		return 0
+	}
+	d, err := app.ParseDuration(q.Get(name))
+	q.check(name, err)
+	return d
+}
+
+func (q *question) count(name string, unlessGiven int) int {
+	if !q.Has(name) {
+		return unlessGiven
+	}
+	n, err := strconv.Atoi(q.Get(name))
+	if err != nil || n < 1 || n > maxLimit {
+		q.fail("%s is %.40q; it must be a whole number from 1 to %d", name, q.Get(name), maxLimit)
+	}
+	return n
+}
+
+func (q *question) fields() []string {
+	fields, err := aggregator.ParseFields(q.Values["fields"])
+	q.check("fields", err)
+	return fields
+}
+
+func (q *question) readingRange() telemetry.Range {
+	r := telemetry.Range{
+		From: q.time("from"), To: q.time("to"), Descending: q.Get("order") == "desc", Fields: q.fields(),
+		Cursor: telemetry.Cursor(q.Get("cursor")), Limit: q.count("limit", defaultLimit),
+	}
+	if !slices.Contains([]string{"", "asc", "desc"}, q.Get("order")) {
+		q.fail("order is %.40q; it must be asc or desc", q.Get("order"))
+	}
+	if r.Cursor != "" && !r.Descending {
+		r.From = time.Time{} // one such as -15m moves on, and could overtake the cursor
+	}
+	return r
+}
+
+func (q *question) rollupOptions() aggregator.RollupOptions {
+	percentiles, err := aggregator.ParsePercentiles(q.Values["percentiles"])
+	q.check("percentiles", err)
+	return aggregator.RollupOptions{Step: q.duration("step"), Zone: q.zone, Percentiles: percentiles}
+}
+
+func (q *question) deviceFilter() telemetry.DeviceFilter {
+	where, err := aggregator.ParseConditions(q.Values["where"])
+	q.check("where", err)
+	ids := q.Values["id"]
+	if len(ids) > maxIDs {
+		q.fail("id is given %d times; the most is %d", len(ids), maxIDs)
+	}
+	return telemetry.DeviceFilter{
+		IDs: ids, Prefix: q.Get("prefix"), Silent: q.duration("silent"), Where: where, Loudest: q.count("loudest", 0),
+	}
+}
