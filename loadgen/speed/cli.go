@@ -34,6 +34,9 @@ func commandLine(r *rig) table {
 	add("`send` to the queue, 500,000 readings, JSON Lines", 1,
 		r.hotshard(1, "send", "--telemetry-queue-url", r.telemetryQueueURL(), fleetFile))
 	add("`query`, 500,000 readings", 3, r.hotshard(many, "query", fast.Device(0).ID))
+	add("The same, with `--desc`", 3, r.hotshard(many, "query", fast.Device(0).ID, "--desc"))
+	add("The same, as a day with `--percentiles`", 3,
+		r.hotshard(1, "query", fast.Device(0).ID, "--step=1d", "--percentiles=50,95"))
 	add("`export`, a million readings, JSON Lines", 3, r.hotshard(stored, "export"))
 	add("`export`, a million readings, CSV", 3, r.hotshard(1+stored, "export", "--format=csv"))
 	return out

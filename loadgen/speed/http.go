@@ -12,7 +12,8 @@ func httpAPI(r *rig) table {
 	const runs = 21
 	out := newUsageTable("Request")
 
-	id, _ := r.seedFastDevice(1)
+	id, hour := r.seedFastDevice(1)
+	field := hour.Event(0).Values[0].Name
 	telemetry := r.startFunction(stack.TelemetryAPIFunction)
 	get := func(path string) job {
 		return func(int) usage { return telemetry.request(http.MethodGet, "/v1/devices/"+id+path, "") }
@@ -20,7 +21,9 @@ func httpAPI(r *rig) table {
 	out.addUsage("The latest reading", median(runs, get("/latest")))
 	out.addUsage("A page of 10 readings", median(runs, get("/readings?limit=10")))
 	out.addUsage("A page of 10,000 readings", median(runs, get("/readings?limit=10000")))
+	out.addUsage("The newest 10,000, one field", median(runs, get("/readings?limit=10000&order=desc&fields="+field)))
 	out.addUsage("Rollups of an hour at 20 Hz", median(runs, get("/rollups?step=1m")))
+	out.addUsage("The same, with percentiles", median(runs, get("/rollups?step=1m&percentiles=50,95")))
 
 	ledger := r.startFunction(stack.LedgerAPIFunction)
 	restock(ledger, "tea", 1000)

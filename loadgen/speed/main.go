@@ -31,6 +31,8 @@ var sections = []section{
 	{"memory", functionMemory},
 	{"reads", reads},
 	{"rounds", rounds},
+	{"fleet", fleetReads},
+	{"census", largeCensus},
 	{"cli", commandLine},
 	{"http", httpAPI},
 	{"growth", growth},

@@ -17,6 +17,8 @@ import (
 const (
 	fastInterval  = 50 * time.Millisecond
 	quietInterval = 30 * time.Second
+	// quietHour is how many readings a quiet device makes in an hour.
+	quietHour = int(time.Hour / quietInterval)
 )
 
 // seedFastDevice stores so many hours of a 20 Hz device, as the rollout leaves it.
@@ -52,22 +54,27 @@ func reads(r *rig) table {
 	return out
 }
 
-// rounds counts the requests that a read has to wait for, one after another.
+// rounds counts the requests that a read has to wait for, one after another: with
+// no folder, and then with one, in a fleet that shares pages.
 func rounds(r *rig) table {
-	hour := groupTraffic(traffic.Group{Name: "quiet", Devices: 1, Every: quietInterval}, int(time.Hour/quietInterval))
-	r.seed(hour, 1)
-	id := hour.Device(0).ID
-	from, to := epoch.Format(time.RFC3339), epoch.Add(time.Hour).Format(time.RFC3339)
-	api := r.startFunction(stack.TelemetryAPIFunction)
-
 	out := newTable("A device that reports every 30 s", "Rounds of requests", "Read units")
-	add := func(name string, read job) {
-		rounds, u := r.countRounds(read)
-		out.add(name, strconv.Itoa(rounds), number(u.readUnits))
+	measure := func(where, id string) {
+		from, to := epoch.Format(time.RFC3339), epoch.Add(time.Hour).Format(time.RFC3339)
+		api := r.startFunction(stack.TelemetryAPIFunction)
+		overHTTP := func(int) usage { return api.request(http.MethodGet, "/v1/devices/"+id+"/readings", "") }
+		overHTTP(0) // to warm it
+		add := func(name string, read job) {
+			rounds, u := r.countRounds(read)
+			out.add(where+": "+name, strconv.Itoa(rounds), number(u.readUnits))
+		}
+		add("`latest`", r.hotshard(1, "latest", id).run)
+		add("`query` of an hour", r.hotshard(quietHour, "query", id, "--from", from, "--to", to).run)
+		add("an hour over HTTP", overHTTP)
 	}
-	add("`latest`", r.hotshard(1, "latest", id).run)
-	add("`query` of an hour", r.hotshard(hour.Len(), "query", id, "--from", from, "--to", to).run)
-	add("An hour over HTTP", func(int) usage { return api.request(http.MethodGet, "/v1/devices/"+id+"/readings", "") })
+	alone := groupTraffic(traffic.Group{Name: "alone", Devices: 1, Every: quietInterval}, quietHour)
+	r.seed(alone, 1)
+	measure("Own items", alone.Device(0).ID)
+	measure("Pages", r.seedFolded("paged", 5000, quietHour).Device(0).ID)
 	return out
 }
 

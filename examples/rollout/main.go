@@ -1,0 +1,42 @@
+// Command rollout prints the last hour of a fleet of 300 meters, as JSON Lines for
+// hotshard send. Half an hour ago a fifth of them got firmware 2.5.0, which fails
+// often, retries fast, and hangs on one board.
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"os"
+	"time"
+)
+
+const meters = 300
+
+func main() {
+	out, now := bufio.NewWriter(os.Stdout), time.Now()
+	for n := range meters {
+		printMeter(out, n, now)
+	}
+	if err := out.Flush(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func printMeter(out *bufio.Writer, n int, now time.Time) {
+	random := rand.New(rand.NewPCG(1, uint64(n)))
+	board, updated := []string{"A", "B", "C"}[n%3], n%5 == 0
+	for age := time.Hour - time.Duration(n+1)*100*time.Millisecond; age > 0; {
+		firmware, failureRate, every := "2.4.1", 0.01, time.Minute
+		if updated && age < 30*time.Minute {
+			firmware, failureRate, every = "2.5.0", 0.4, 10*time.Second
+		}
+		if updated && board == "C" && age < 20*time.Minute {
+			return
+		}
+		fmt.Fprintf(out, `{"deviceId":"meter-%03d","ts":%d,"fw":%q,"board":%q,"failed":%t,"latencyMs":%.0f}`+"\n",
+			n, now.Add(-age).UnixMilli(), firmware, board, random.Float64() < failureRate, 40+400*failureRate*random.ExpFloat64())
+		age -= every
+	}
+}
