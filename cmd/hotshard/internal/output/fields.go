@@ -22,8 +22,9 @@ func meanCells(fields []aggregator.Field) (cells []event.Value) {
 	return cells
 }
 
-// fieldRows prints a row of CSV for each field, after the same first cells.
-func (p *Printer) fieldRows(first []event.Value, fields []aggregator.Field, percents []float64) {
+// fieldRows prints a row of CSV for each field, after the same first cells. It
+// returns how many values the fields skipped, for which there is no column.
+func (p *Printer) fieldRows(first []event.Value, fields []aggregator.Field, percents []float64) (skipped int) {
 	if len(fields) == 0 { // a window of heartbeats still has a count
 		fields = []aggregator.Field{{}}
 		for _, percent := range percents {
@@ -33,11 +34,18 @@ func (p *Printer) fieldRows(first []event.Value, fields []aggregator.Field, perc
 	figure := func(name, json string) event.Value { return event.Value{Name: name, JSON: cmp.Or(json, "null")} }
 	for _, f := range fields {
 		cells := append(slices.Clone(first), text("field", f.Name), number("fieldCount", f.Count),
-			figure("min", f.Min), figure("max", f.Max), figure("sum", f.Sum), figure("mean", f.Mean), figure("last", f.Last),
-			number("skipped", f.Skipped))
+			figure("min", f.Min), figure("max", f.Max), figure("sum", f.Sum), figure("mean", f.Mean), figure("last", f.Last))
+		skipped += f.Skipped
 		for _, percentile := range f.Percentiles {
 			cells = append(cells, figure(percentile.Name(), percentile.Value))
 		}
 		p.row(cells)
+	}
+	return skipped
+}
+
+func noteSkipped(skipped *int) {
+	if *skipped > 0 {
+		Notef("Values left out because they are no numbers: %d. With --format jsonl, each field says how many.", *skipped)
 	}
 }

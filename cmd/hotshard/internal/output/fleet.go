@@ -117,15 +117,17 @@ func bar(share float64) string {
 
 // Fleet prints rollups of the fleet as [Printer.Rollups] does, but for the sparklines.
 func (p *Printer) Fleet(rollups []aggregator.FleetRollup, q telemetry.FleetQuery) (int, error) {
+	skipped := 0
+	defer noteSkipped(&skipped)
 	return each(p, infallible(slices.Values(rollups)), func(r aggregator.FleetRollup) {
 		cells := []event.Value{instant(r.Time), number("devices", r.Devices), number("count", r.Count)}
 		switch {
 		case p.format == JSONL:
 			p.line(r.AppendJSON(p.out.AvailableBuffer()))
 		case p.format == CSV && q.By != "":
-			p.fieldRows(slices.Insert(cells, 0, p.group("group", r.Group)), r.Fields, q.Percentiles)
+			skipped += p.fieldRows(slices.Insert(cells, 0, p.group("group", r.Group)), r.Fields, q.Percentiles)
 		case p.format == CSV:
-			p.fieldRows(cells, r.Fields, q.Percentiles)
+			skipped += p.fieldRows(cells, r.Fields, q.Percentiles)
 		default:
 			if q.By != "" {
 				cells = slices.Insert(cells, 1, p.group(q.By, r.Group))

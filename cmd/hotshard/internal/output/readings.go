@@ -30,8 +30,10 @@ func (p *Printer) Readings(readings iter.Seq2[event.Event, error]) (int, error) 
 func (p *Printer) Rollups(rollups iter.Seq2[aggregator.Rollup, error], percentiles ...float64) (int, error) {
 	switch p.format {
 	case CSV:
+		skipped := 0
+		defer noteSkipped(&skipped)
 		return each(p, rollups, func(r aggregator.Rollup) {
-			p.fieldRows(append(head(r.Device, r.Time), number("count", r.Count)), r.Fields, percentiles)
+			skipped += p.fieldRows(append(head(r.Device, r.Time), number("count", r.Count)), r.Fields, percentiles)
 		})
 	case Table:
 		var trends trends
