@@ -224,7 +224,8 @@ func (c *cursor) decode() (err error) {
 		return nil
 	}
 	var slot time.Duration
-	if c.events, slot, err = c.chunk.decode(); err == nil && (!c.events[0].Time.Equal(c.chunk.First) || slot != c.chunk.Slot) {
+	c.events, slot, err = c.chunk.decode()
+	if err == nil && (!c.events[0].Time.Equal(c.chunk.First) || slot != c.chunk.Slot) {
 		return c.chunk.damaged(errors.New("its span or its slot does not match its data"))
 	}
 	return err

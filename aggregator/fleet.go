@@ -67,7 +67,9 @@ func RollUpFleet(readings iter.Seq2[event.Event, error], o FleetOptions) ([]Flee
 	for _, c := range f.cells {
 		rollups = append(rollups, FleetRollup{c.group, c.start, c.devices, c.count, c.fields()})
 	}
-	slices.SortFunc(rollups, func(a, b FleetRollup) int { return cmp.Or(a.Time.Compare(b.Time), CompareValues(a.Group, b.Group)) })
+	slices.SortFunc(rollups, func(a, b FleetRollup) int {
+		return cmp.Or(a.Time.Compare(b.Time), CompareValues(a.Group, b.Group))
+	})
 	return rollups, fields.Unknown()
 }
 
@@ -109,7 +111,8 @@ func (f *fleet) add(e event.Event, values []event.Value) error {
 	f.size += len(c.index)*bucketsPerField + c.buckets
 	if err == nil && f.size > MaxFleetFields*bucketsPerField {
 		return fmt.Errorf("%w: the windows and groups have over %d fields in all; "+
-			"choose some with fields, take a longer step, or group by a name with fewer values", ErrInvalid, MaxFleetFields)
+			"choose some with fields, take a longer step, or group by a name with fewer values",
+			ErrInvalid, MaxFleetFields)
 	}
 	return err
 }

@@ -182,7 +182,8 @@ func (h *heard) saysAll(rows []row) bool {
 	sameName := func(a, b event.Value) bool { return a.Name == b.Name }
 	for i := range rows {
 		r := &rows[i]
-		if r.nanos >= last.nanos || r.endOfLife() > last.endOfLife() || !slices.EqualFunc(r.Values, last.Values, sameName) {
+		superseded := r.nanos < last.nanos && r.endOfLife() <= last.endOfLife()
+		if !superseded || !slices.EqualFunc(r.Values, last.Values, sameName) {
 			return false
 		}
 	}
@@ -193,7 +194,8 @@ func (h *heard) saysAll(rows []row) bool {
 func (r *Roster) States() iter.Seq[DeviceState] {
 	return func(yield func(DeviceState) bool) {
 		for device, h := range r.devices {
-			d := DeviceState{Device: device, LastSeen: h.traces[len(h.traces)-1].Time, Interval: h.interval(), Values: h.values()}
+			newest := h.traces[len(h.traces)-1]
+			d := DeviceState{Device: device, LastSeen: newest.Time, Interval: h.interval(), Values: h.values()}
 			d.PerMinute = perMinute(max(cmp.Or(d.Interval, rateMemory), r.now.Sub(d.LastSeen.Add(deliveryLag))))
 			if !yield(d) {
 				return

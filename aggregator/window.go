@@ -108,7 +108,8 @@ func (w *window) fields() []Field {
 		if t.count == 0 {
 			continue
 		}
-		f := Field{Name: t.name, Count: t.count, Min: t.min.text, Max: t.max.text, Last: string(t.last), Skipped: t.skipped}
+		f := Field{Name: t.name, Count: t.count, Skipped: t.skipped}
+		f.Min, f.Max, f.Last = t.min.text, t.max.text, string(t.last)
 		f.Sum, f.Mean = t.sum.result(t.count)
 		f.Percentiles = t.percentiles(w.percentiles)
 		fields = append(fields, f)

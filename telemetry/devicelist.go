@@ -49,7 +49,9 @@ func (l *DeviceList) after(id string) (rest []packedState, ok bool) {
 		i := slices.IndexFunc(l.devices, func(d packedState) bool { return d.id() == id })
 		return l.devices[i+1:], i >= 0
 	}
-	i, found := slices.BinarySearchFunc(l.devices, id, func(d packedState, id string) int { return strings.Compare(d.id(), id) })
+	i, found := slices.BinarySearchFunc(l.devices, id, func(d packedState, id string) int {
+		return strings.Compare(d.id(), id)
+	})
 	if found {
 		i++
 	}
@@ -118,7 +120,9 @@ func (p packedState) id() string {
 
 func (p packedState) state() aggregator.DeviceState {
 	id, text := cutElement(p.text)
-	d := aggregator.DeviceState{Device: id, LastSeen: time.Unix(0, p.lastSeen).UTC(), Interval: p.interval, PerMinute: p.perMinute}
+	d := aggregator.DeviceState{
+		Device: id, LastSeen: time.Unix(0, p.lastSeen).UTC(), Interval: p.interval, PerMinute: p.perMinute,
+	}
 	for names := p.names.Value(); names != ""; {
 		var v event.Value
 		v.Name, names = cutElement(names)

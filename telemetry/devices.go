@@ -44,7 +44,8 @@ type DeviceFilter struct {
 // A condition on a name that no device has is an [*aggregator.UnknownFieldsError].
 func (s *Store) Devices(ctx context.Context, f DeviceFilter) (*DeviceList, error) {
 	if f.Silent < 0 || f.Loudest < 0 {
-		return nil, fmt.Errorf("%w: silent is %v and loudest is %d; neither can be negative", ErrInvalid, f.Silent, f.Loudest)
+		return nil, fmt.Errorf("%w: silent is %v and loudest is %d; neither can be negative",
+			ErrInvalid, f.Silent, f.Loudest)
 	}
 	for _, id := range f.IDs {
 		if err := checkDevice(id); err != nil {

@@ -23,9 +23,11 @@ const (
 	// askBytes is what it costs to ask for a device's width and its three sources,
 	// as the bytes that a scan gets for those read units.
 	askBytes = 4 * 4096
-	// scanTrial is what a scan reads before it can tell whether it is the cheaper
-	// way. It is only tried if asking would cost twice that.
-	scanTrial = 1 << 20
+	// scanTrial is what a scan reads before it judges whether it is the cheaper way:
+	// most of one reply. It is only tried if asking would cost three times that.
+	scanTrial = 768 << 10
+	// scanSegments is how many parts of a large table are scanned at once.
+	scanSegments = 4
 	// maxHeldBytes is how much of what a scan has read it keeps. The rest is read again.
 	maxHeldBytes = 64 << 20
 	// heldOverhead is about what a chunk takes in memory beside its data.
@@ -89,8 +91,9 @@ func (s *Store) takeInventory(ctx context.Context, part Selection) (*inventory, 
 		_, err := inv.scanChunks(ctx, 0)
 		return inv, err
 	}
-	traced := slices.DeleteFunc(slices.Collect(maps.Keys(inv.devices)), func(id string) bool { return !inv.devices[id].traced })
-	if len(traced)*askBytes >= 2*scanTrial {
+	traced := slices.Collect(maps.Keys(inv.devices))
+	traced = slices.DeleteFunc(traced, func(id string) bool { return !inv.devices[id].traced })
+	if len(traced)*askBytes >= 3*scanTrial {
 		if finished, err := inv.scanChunks(ctx, len(traced)); finished || err != nil {
 			return inv, err
 		}
@@ -119,7 +122,8 @@ func (inv *inventory) readTree(ctx context.Context) error {
 	unshare.First, unshare.Last = inv.filedBetween(0)
 	decoding := make(chan struct{}, merges)
 	err = s.walkTree(ctx, func(pages slice) error {
-		pages = slices.DeleteFunc(pages, func(p storedPage) bool { return p.damage == nil && nanos(p.Last) < unshare.First })
+		tooOld := func(p storedPage) bool { return p.damage == nil && nanos(p.Last) < unshare.First }
+		pages = slices.DeleteFunc(pages, tooOld)
 		decoding <- struct{}{}
 		defer func() { <-decoding }()
 		inv.addPages(pages, unshare.Read(pages.plain()))
@@ -181,33 +185,33 @@ func (inv *inventory) scanKeys(ctx context.Context) error {
 // traced devices, it gives up if asking them would cost less than the rest of the
 // scan. A scan meets devices in no order, so those it has met tell how far it is.
 func (inv *inventory) scanChunks(ctx context.Context, traced int) (finished bool, _ error) {
+	items := inv.store.read.Scan(ctx)
+	if traced == 0 || traced*askBytes > 16*scanSegments*scanTrial { // giving up would waste little
+		items = inv.store.read.ScanSegments(ctx, scanSegments)
+	}
 	held, met, wasted := 0, 0, 0
-	for page, err := range inv.store.read.ScanFrom(ctx, writer.Position{}) {
+	for item, err := range items {
 		if err != nil {
 			return false, err
 		}
-		for _, item := range page.Items {
-			device, from, isChunk := parseChunkKey(item.Key)
-			if x := inv.devices[device]; isChunk && x != nil && x.traced && !x.scanned {
-				x.scanned = true
-				met++
-			}
-			if !isChunk || !inv.wants(device) || !inv.mayNeed(item) {
-				wasted += storedBytes(item)
-				continue
-			}
+		device, from, isChunk := parseChunkKey(item.Key)
+		if x := inv.devices[device]; isChunk && x != nil && x.traced && !x.scanned {
+			x.scanned = true
+			met++
+		}
+		if isChunk && inv.wants(device) && inv.mayNeed(item) {
 			x := inv.of(device)
 			c, err := inv.store.decodeChunk(device, item)
-			if err != nil || held >= maxHeldBytes { // damage shows in its turn
-				x.note(from)
-				wasted += storedBytes(item)
+			if err == nil && held < maxHeldBytes {
+				x.held = append(x.held, c)
+				held += heldOverhead + len(c.Data)
 				continue
 			}
-			x.held = append(x.held, c)
-			held += heldOverhead + len(c.Data)
+			x.note(from) // damage shows in its turn
 		}
+		wasted += storedBytes(item)
 		rest := float64(wasted) / float64(max(met, 1)) * float64(traced-met)
-		if traced > 0 && rest > float64(traced*askBytes) && page.Next != (writer.Position{}) {
+		if traced > 0 && wasted > scanTrial && rest > float64(traced*askBytes) {
 			return false, nil
 		}
 	}
@@ -240,7 +244,8 @@ func (inv *inventory) askWidths(ctx context.Context, devices []string) error {
 			return err
 		}
 		for i, device := range some {
-			inv.of(device).shards = [...]uint16{aggregator.Short: uint16(widths[i]), aggregator.Long: 1, aggregator.Day: 1}
+			x := inv.of(device)
+			x.shards = [...]uint16{aggregator.Short: uint16(widths[i]), aggregator.Long: 1, aggregator.Day: 1}
 		}
 	}
 	return nil
@@ -291,7 +296,9 @@ func (inv *inventory) open(ctx context.Context, device string) *query {
 	q := inv.store.newQuery(ctx, device, inv.bounds)
 	q.shared = x.held
 	if x.damage != nil {
-		q.streams = append(q.streams, func(yield func(aggregator.Chunk, error) bool) { yield(aggregator.Chunk{}, x.damage) })
+		q.streams = append(q.streams, func(yield func(aggregator.Chunk, error) bool) {
+			yield(aggregator.Chunk{}, x.damage)
+		})
 		return q
 	}
 	width := max(1, int(x.shards[aggregator.Short]))

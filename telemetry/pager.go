@@ -17,7 +17,7 @@ const (
 	// leftoverLife is how long after a page began to read later pages may use that.
 	leftoverLife = 30 * time.Second
 	// How many queries and lists a pager keeps. A query's leftovers take a few MB.
-	keptQueries = 16
+	keptQueries = 8
 	keptLists   = 2
 	// inFlightWait is how long a page waits for requests that the next would repeat.
 	inFlightWait = 50 * time.Millisecond
@@ -55,7 +55,9 @@ func (s *Store) NewPager() *Pager {
 }
 
 // Readings gives a page of [Store.Query].
-func (p *Pager) Readings(ctx context.Context, device string, r Range, add func(event.Event) (room bool)) (Cursor, error) {
+func (p *Pager) Readings(
+	ctx context.Context, device string, r Range, add func(event.Event) (room bool),
+) (Cursor, error) {
 	return p.page(ctx, device, r, "", func(all iter.Seq2[event.Event, error]) (Cursor, error) {
 		// The page has dealt with all up to done. Both are whole readings.
 		var done, current event.Event
@@ -121,7 +123,8 @@ func (p *Pager) Rollups(
 // page has fill make a page of the whole readings in r. Windows tells pages of
 // rollups apart, and is empty for readings.
 func (p *Pager) page(
-	ctx context.Context, device string, r Range, windows string, fill func(iter.Seq2[event.Event, error]) (Cursor, error),
+	ctx context.Context, device string, r Range, windows string,
+	fill func(iter.Seq2[event.Event, error]) (Cursor, error),
 ) (Cursor, error) {
 	b, err := r.bounds()
 	if err != nil {

@@ -102,7 +102,9 @@ func (s *Store) Query(ctx context.Context, device string, r Range) iter.Seq2[eve
 }
 
 // Rollups is [Store.RollupsWith] for windows of one step in UTC.
-func (s *Store) Rollups(ctx context.Context, device string, r Range, step time.Duration) iter.Seq2[aggregator.Rollup, error] {
+func (s *Store) Rollups(
+	ctx context.Context, device string, r Range, step time.Duration,
+) iter.Seq2[aggregator.Rollup, error] {
 	return s.RollupsWith(ctx, device, r, aggregator.RollupOptions{Step: step})
 }
 
@@ -115,7 +117,9 @@ func (s *Store) RollupsWith(
 }
 
 // rollUp gives the last window before it reports a field that never came.
-func rollUp(readings iter.Seq2[event.Event, error], r Range, o aggregator.RollupOptions) iter.Seq2[aggregator.Rollup, error] {
+func rollUp(
+	readings iter.Seq2[event.Event, error], r Range, o aggregator.RollupOptions,
+) iter.Seq2[aggregator.Rollup, error] {
 	o.NewestFirst = r.Descending
 	return func(yield func(aggregator.Rollup, error) bool) {
 		choice := aggregator.NewChoice(r.Fields)

@@ -239,8 +239,8 @@ func (q *query) checkCrowds(began, at int64) error {
 		reached := q.descending && at <= c.at || !q.descending && at >= c.earliest
 		firstLook := at == c.at && (q.descending || began == c.at) && !q.resumesAt(c.at)
 		if reached && !firstLook {
-			return fmt.Errorf("%w: device %q has too many readings at %s to give them in pages, as if its clock were stuck; "+
-				"query them with no limit, or choose a range outside the %v up to then",
+			return fmt.Errorf("%w: device %q has too many readings at %s to give them in pages, "+
+				"as if its clock were stuck; query them with no limit, or choose a range outside the %v up to then",
 				ErrInvalid, q.device, time.Unix(0, c.at).UTC().Format(time.RFC3339Nano), time.Duration(c.at-c.earliest))
 		}
 	}

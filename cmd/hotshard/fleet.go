@@ -52,7 +52,8 @@ func devicesCommand(s *session) *cobra.Command {
 	})
 	flags.addPrefix(cmd)
 	cmd.Flags().Var(&silent, "silent", "only those not heard for this long, such as 15m")
-	cmd.Flags().StringArrayVar(&where, "where", nil, "only those whose last known value fits `NAME=VALUE`; also != < <= > >=")
+	cmd.Flags().StringArrayVar(&where, "where", nil,
+		"only those whose last known value fits `NAME=VALUE`; also != < <= > >=")
 	cmd.Flags().IntVar(&loudest, "loudest", 0, "only the `N` with the highest rate, highest first")
 	cmd.Flags().StringVar(&countBy, "count-by", "", "count the devices by their last known value of this `name`")
 	return s.uses(cmd, app.TelemetryTable)

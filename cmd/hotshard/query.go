@@ -68,7 +68,8 @@ func explainNoReadings(ctx context.Context, c call, store *telemetry.Store, devi
 		return fmt.Errorf("%w at any time; a message takes a few seconds to pass the queue", err)
 	}
 	if err == nil && c.out.Format() == output.Table {
-		output.Notef("No readings of %q in that range. Its newest is at %s.", device, latest.Time.Format(time.RFC3339Nano))
+		output.Notef("No readings of %q in that range. Its newest is at %s.",
+			device, latest.Time.Format(time.RFC3339Nano))
 	}
 	return err
 }

@@ -16,7 +16,8 @@ type readFlags struct {
 }
 
 func (f *readFlags) addRange(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.from, "from", "", "the first `time` to include: RFC 3339, an epoch number, or ago, as in -15m")
+	cmd.Flags().StringVar(&f.from, "from", "",
+		"the first `time` to include: RFC 3339, an epoch number, or ago, as in -15m")
 	cmd.Flags().StringVar(&f.to, "to", "", "the first `time` to leave out")
 }
 

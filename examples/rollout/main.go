@@ -35,8 +35,9 @@ func printMeter(out *bufio.Writer, n int, now time.Time) {
 		if updated && board == "C" && age < 20*time.Minute {
 			return
 		}
+		failed, latency := random.Float64() < failureRate, 40+400*failureRate*random.ExpFloat64()
 		fmt.Fprintf(out, `{"deviceId":"meter-%03d","ts":%d,"fw":%q,"board":%q,"failed":%t,"latencyMs":%.0f}`+"\n",
-			n, now.Add(-age).UnixMilli(), firmware, board, random.Float64() < failureRate, 40+400*failureRate*random.ExpFloat64())
+			n, now.Add(-age).UnixMilli(), firmware, board, failed, latency)
 		age -= every
 	}
 }

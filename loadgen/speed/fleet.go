@@ -35,7 +35,8 @@ func (r *rig) seedFolded(name string, devices, readings int) *traffic.Traffic {
 			for _, d := range some {
 				for _, i := range byDevice[d.ID][first:end] {
 					e := t.Event(i)
-					e.Values = append(e.Values, event.Value{Name: "version", JSON: fmt.Sprintf(`"2.4.%d"`, byDevice[d.ID][0]%3)})
+					version := fmt.Sprintf(`"2.4.%d"`, byDevice[d.ID][0]%3)
+					e.Values = append(e.Values, event.Value{Name: "version", JSON: version})
 					events = append(events, e)
 				}
 			}
@@ -94,12 +95,15 @@ func (r *rig) measureFleet(out *table, devices int) {
 	add("counts over HTTP", 3, get("/fleet/counts?by=version"))
 	add("`fleet --by`, 5 minutes", 3, r.hotshard(3, "fleet", "--from", lastMinutes, "--by", "version").run)
 	add("the same over HTTP", 3, get("/fleet/rollups?by=version&from="+lastMinutes))
-	add("`fleet --by --percentiles`, an hour", 1, r.hotshard(3, "fleet", "--from", hour, "--by", "version", "--percentiles", "95").run)
+	add("`fleet --by --percentiles`, an hour", 1,
+		r.hotshard(3, "fleet", "--from", hour, "--by", "version", "--percentiles", "95").run)
 	add("`export --prefix` of one device", 3, r.hotshard(quietHour, "export", "--prefix", t.Devices()[devices-1].ID).run)
 
 	// This process also runs the sandbox, so its processor time and memory say nothing.
 	inGo := median(3, func(int) usage {
-		return r.measure(r.table, func() { expect("devices", must(store.Devices(ctx, telemetry.DeviceFilter{})).Len(), devices) })
+		return r.measure(r.table, func() {
+			expect("devices", must(store.Devices(ctx, telemetry.DeviceFilter{})).Len(), devices)
+		})
 	})
 	out.add(fmt.Sprintf("%d devices: `Devices` in Go", devices), millis(inGo.elapsed), "", "", number(inGo.readUnits))
 }

@@ -53,7 +53,9 @@ func (d devices) counts(r *http.Request) (int, any, error) {
 func (d devices) fleetRollups(r *http.Request) (int, any, error) {
 	q := d.question(r, "from", "to", "timezone", "prefix", "fields", "by", "step", "percentiles")
 	query := telemetry.FleetQuery{
-		Selection:     telemetry.Selection{From: q.time("from"), To: q.time("to"), Prefix: q.Get("prefix"), Fields: q.fields()},
+		Selection: telemetry.Selection{
+			From: q.time("from"), To: q.time("to"), Prefix: q.Get("prefix"), Fields: q.fields(),
+		},
 		RollupOptions: q.rollupOptions(), By: q.Get("by"),
 	}
 	q.require("from", "the first time to include, such as -1h")

@@ -63,11 +63,11 @@ func (p *page) answer(next telemetry.Cursor, err error) (int, any, error) {
 	}
 	p.Cursor = next
 	rest, _ := json.Marshal(p.notes, jsontext.AllowInvalidUTF8(true)) // cannot fail otherwise
-	body := append(p.body, ']')
+	p.body = append(p.body, ']')
 	if len(rest) > len("{}") {
-		body = append(body, ',')
+		p.body = append(p.body, ',')
 	}
-	return http.StatusOK, jsontext.Value(append(body, rest[1:]...)), nil
+	return http.StatusOK, jsontext.Value(append(p.body, rest[1:]...)), nil
 }
 
 // explainDeadline says what to change when something could not be read in time.

@@ -56,7 +56,8 @@ func (d pagedDevices) readings(r *http.Request) (int, any, error) {
 		return 0, nil, q.err
 	}
 	var out page
-	next, err := d.pager.Readings(r.Context(), r.PathValue("id"), rng, func(e event.Event) bool { return out.add(e.AppendJSON) })
+	add := func(e event.Event) bool { return out.add(e.AppendJSON) }
+	next, err := d.pager.Readings(r.Context(), r.PathValue("id"), rng, add)
 	return out.answer(next, err)
 }
 

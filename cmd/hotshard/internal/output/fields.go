@@ -34,7 +34,8 @@ func (p *Printer) fieldRows(first []event.Value, fields []aggregator.Field, perc
 	figure := func(name, json string) event.Value { return event.Value{Name: name, JSON: cmp.Or(json, "null")} }
 	for _, f := range fields {
 		cells := append(slices.Clone(first), text("field", f.Name), number("fieldCount", f.Count),
-			figure("min", f.Min), figure("max", f.Max), figure("sum", f.Sum), figure("mean", f.Mean), figure("last", f.Last))
+			figure("min", f.Min), figure("max", f.Max), figure("sum", f.Sum),
+			figure("mean", f.Mean), figure("last", f.Last))
 		skipped += f.Skipped
 		for _, percentile := range f.Percentiles {
 			cells = append(cells, figure(percentile.Name(), percentile.Value))
@@ -46,6 +47,6 @@ func (p *Printer) fieldRows(first []event.Value, fields []aggregator.Field, perc
 
 func noteSkipped(skipped *int) {
 	if *skipped > 0 {
-		Notef("Values left out because they are no numbers: %d. With --format jsonl, each field says how many.", *skipped)
+		Notef("Values left out because they are no numbers: %d. As jsonl, each field has its count.", *skipped)
 	}
 }

@@ -20,6 +20,9 @@ const (
 	maxValueColumns = 1000
 )
 
+// deviceColumns are the names in CSV that no value can have.
+var deviceColumns = []string{"deviceId", "lastSeen", "perMinute", "values"}
+
 // Devices prints the state of each device, and returns how many.
 func (p *Printer) Devices(list *telemetry.DeviceList) (int, error) {
 	var columns []string
@@ -50,7 +53,7 @@ func commonNames(list *telemetry.DeviceList) (names []string, more bool) {
 			i, found := slices.BinarySearch(names, v.Name)
 			switch {
 			case found:
-			case len(names) == maxValueColumns, slices.Contains([]string{"deviceId", "lastSeen", "perMinute", "values"}, v.Name):
+			case len(names) == maxValueColumns, slices.Contains(deviceColumns, v.Name):
 				more = true
 			default:
 				names = slices.Insert(names, i, v.Name)
