@@ -872,6 +872,7 @@ Resources:
                 Action:
                   - dynamodb:BatchGetItem
                   - dynamodb:Query
+                  - dynamodb:Scan
                 Resource: !GetAtt TelemetryTable.Arn
               - Effect: Allow
                 Action:

@@ -141,6 +141,7 @@ var exercises = map[string]func(rec *recorder, round int){
 		for _, path := range []string{"readings", "rollups?step=1m", "latest"} {
 			rec.request(stack.TelemetryAPIFunction, "GET", "/v1/devices/d/"+path, "")
 		}
+		rec.request(stack.TelemetryAPIFunction, "GET", "/v1/fleet/rollups?from=-1h", "")
 	},
 	stack.LedgerAPIFunction: func(rec *recorder, round int) {
 		for _, message := range ledgerWork(round) {
