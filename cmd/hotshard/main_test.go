@@ -33,13 +33,20 @@ func TestTheReadmeTour(t *testing.T) {
 		t.Fatal("no tour: ", err)
 	}
 	tour, _, _ = strings.Cut(tour, "```")
-	var script strings.Builder
+	var script, files strings.Builder
 	for line := range strings.Lines(tour) {
 		line, _, _ = strings.Cut(strings.TrimSpace(line), "  #")
 		switch command, isCommand := strings.CutPrefix(line, "$ "); {
 		case line == "" || strings.HasPrefix(line, "#"):
 		case strings.HasPrefix(command, "hotshard serve"):
 			script.WriteString("serve --parameter BatchWindowSeconds=1\n") // only to wait less
+		case strings.HasPrefix(command, "go run ./"):
+			program, file, _ := strings.Cut(strings.TrimPrefix(command, "go run "), " > ")
+			printed, err := exec.Command("go", "run", "../../"+program).Output()
+			if err != nil {
+				t.Fatal(err)
+			}
+			files.WriteString("-- " + file + " --\n" + string(printed))
 		case isCommand:
 			script.WriteString("exec " + command + "\n")
 		default:
@@ -48,7 +55,7 @@ func TestTheReadmeTour(t *testing.T) {
 		}
 	}
 	dir := t.TempDir()
-	script.WriteString("-- examples/readings.csv --\n" + string(csv))
+	script.WriteString(files.String() + "-- examples/readings.csv --\n" + string(csv))
 	if err := os.WriteFile(filepath.Join(dir, "tour.txtar"), []byte(script.String()), 0o600); err != nil {
 		t.Fatal(err)
 	}
