@@ -21,6 +21,10 @@ const (
 	maxDrain       = time.Hour
 	maxProcesses   = 1000
 	maxReceiveTime = time.Second
+	// The fleet of steady. Its replay stores over a hundred events for each device.
+	maxDevices         = 200_000
+	minEvery, maxEvery = time.Second, time.Hour
+	maxSteadyRate      = 10_000
 )
 
 var (
@@ -34,6 +38,7 @@ no account, unless you name a --stack.
 
 Scenarios:
   rollout      50,000 devices, 300 of them in a burst: 7,657 events a second (the default)
+  steady       50,000 devices report every 30 s for hours: what storing and reading cost
   runaway      one gateway sends 2 MB a second to a table that looks idle
   flash-sale   250,000 buyers, 1,000 at a time, want one product with 200,000 units
   buckets      60 buyers want 40 units in 4 buckets
@@ -42,6 +47,7 @@ Scenarios:
 The exit status is 1 if hotshard lost, repeated or changed anything, and 2 for a wrong call.`
 
 const examples = `  go run ./loadgen                                       the rollout, in under a minute
+  go run ./loadgen steady --devices 1000 --every 1m      your fleet on an ordinary day
   go run ./loadgen runaway --compare --report run.html   six strategies, with charts
   go run ./loadgen rollout --faults --seed 7             kills, lost replies and repeats
   go run ./loadgen flash-sale --compare --processes 8    eight writers on one product
@@ -55,6 +61,8 @@ type job struct {
 	receiveTime     time.Duration
 	parameters      map[string]string
 	processes       int
+	devices         int
+	every           time.Duration
 	seed            uint64
 	report, stack   string
 
@@ -84,17 +92,28 @@ func newCommand(stdout, stderr io.Writer) *cobra.Command {
 	flags.BoolVar(&j.compare, "compare", false, "also run the baselines, on the same traffic")
 	flags.BoolVar(&j.faults, "faults", false, "kill functions, lose replies, and repeat and reorder messages")
 	flags.IntVar(&j.processes, "processes", 1, "writers that share no memory, for flash-sale, buckets and counter")
+	flags.IntVar(&j.devices, "devices", 50_000, "the devices of steady")
+	flags.DurationVar(&j.every, "every", 30*time.Second, "how often each device of steady reports")
 	flags.BoolVar(&j.packed, "packed", false, "send hotshard's telemetry through the producer, many events a message")
 	flags.DurationVar(&j.drain, "drain", 0, "the most time that the queue gets to empty (default 30s, on a stack 2m)")
 	flags.DurationVar(&j.receiveTime, "receive-time", model.Published().ReceiveTime,
 		"how long each of Lambda's receives of ten messages takes")
-	flags.StringToStringVar(&j.parameters, "parameter", nil, "a template parameter for rollout or runaway, as `Name=value`")
+	flags.StringToStringVar(&j.parameters, "parameter", nil, "a template parameter for a telemetry scenario, as `Name=value`")
 	flags.Uint64Var(&j.seed, "seed", 1, "decides the traffic and the faults")
 	flags.BoolVar(&j.json, "json", false, "print one JSON object in place of the summary")
 	flags.StringVar(&j.report, "report", "", "also write a page with charts to `FILE.html`")
 	flags.StringVar(&j.stack, "stack", "", "send telemetry to the deployed stack `NAME`, and delete it afterwards")
 	flags.BoolVar(&j.yes, "yes", false, "accept the estimated cost of --stack")
 	return command
+}
+
+// telemetry returns the job's scenario, if it is one of telemetry.
+func (j *job) telemetry() (s burst.Scenario, ok bool) {
+	if j.scenario == burst.SteadyName {
+		return burst.Steady(j.devices, j.every), true
+	}
+	s, ok = bursts[j.scenario]
+	return s, ok
 }
 
 func (j *job) validate(args []string, given func(flag string) bool) error {
@@ -104,21 +123,28 @@ func (j *job) validate(args []string, given func(flag string) bool) error {
 	if len(args) == 1 {
 		j.scenario = args[0]
 	}
-	_, telemetry := bursts[j.scenario]
+	_, telemetry := j.telemetry()
+	steady := j.scenario == burst.SteadyName
 	_, ledger := rushes[j.scenario]
 	modelsQueue := given("receive-time") || given("parameter")
 	for _, rule := range []struct {
 		broken  bool
 		message string
 	}{
-		{!telemetry && !ledger, fmt.Sprintf("there is no scenario %q: choose rollout, runaway, flash-sale, buckets or counter", j.scenario)},
+		{!telemetry && !ledger, fmt.Sprintf("there is no scenario %q: choose rollout, steady, runaway, flash-sale, buckets or counter", j.scenario)},
 		{j.duration < minDuration || j.duration > maxDuration, fmt.Sprintf("--duration must be from %v to %v, not %v", minDuration, maxDuration, j.duration)},
 		{given("drain") && (j.drain <= 0 || j.drain > maxDrain), fmt.Sprintf("--drain must be above 0 and at most %v, not %v", maxDrain, j.drain)},
 		{j.processes < 1 || j.processes > maxProcesses, fmt.Sprintf("--processes must be from 1 to %d, not %d", maxProcesses, j.processes)},
 		{telemetry && j.processes != 1, "--processes is for flash-sale, buckets and counter: telemetry has as many functions as the template allows"},
-		{ledger && (j.packed || given("drain")), "--packed and --drain are for rollout and runaway: " + j.scenario + " uses no queue"},
+		{ledger && (j.packed || given("drain")), "--packed and --drain are for rollout, steady and runaway: " + j.scenario + " uses no queue"},
 		{j.receiveTime < 0 || j.receiveTime > maxReceiveTime, fmt.Sprintf("--receive-time must be from 0 to %v", maxReceiveTime)},
-		{modelsQueue && (ledger || j.stack != ""), "--receive-time and --parameter are for rollout and runaway on the sandbox"},
+		{modelsQueue && (ledger || j.stack != ""), "--receive-time and --parameter are for rollout, steady and runaway on the sandbox"},
+		{!steady && (given("devices") || given("every")), "--devices and --every are for steady"},
+		{j.devices < 1 || j.devices > maxDevices, fmt.Sprintf("--devices must be from 1 to %d, not %d", maxDevices, j.devices)},
+		{j.every < minEvery || j.every > maxEvery, fmt.Sprintf("--every must be from %v to %v, not %v", minEvery, maxEvery, j.every)},
+		{float64(j.devices) > maxSteadyRate*j.every.Seconds(), fmt.Sprintf("steady sends at most %d events a second", maxSteadyRate)},
+		{steady && (j.stack != "" || j.faults), "steady runs only on the sandbox and with no faults: it covers hours, in virtual time"},
+		{steady && j.parameters["SharePages"] != "", "steady sets SharePages itself: --compare runs it both ways"},
 		{given("stack") && j.stack == "", "--stack needs a name"},
 		{given("report") && j.report == "", "--report needs a file name"},
 		{j.stack != "" && ledger, j.scenario + " runs only on the sandbox: products, counters and their receipts cannot be deleted, so it would leave them in your table"},

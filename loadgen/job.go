@@ -25,6 +25,9 @@ const (
 	stackDrain   = 2 * time.Minute
 )
 
+// inVirtualTime is set by tests, which run the whole program so.
+var inVirtualTime bool
+
 func (j *job) run(ctx context.Context) error {
 	if err := checkWritable(j.report); err != nil {
 		return wrongCall{fmt.Errorf("--report: %w", err)}
@@ -35,7 +38,9 @@ func (j *job) run(ctx context.Context) error {
 		debug.SetGCPercent(300)
 	}
 	progress := newProgress(j.stderr)
-	r, err := j.measure(ctx, bench.Options{Seed: j.seed, Duration: j.duration, Faults: j.faults, Progress: progress.show})
+	r, err := j.measure(ctx, bench.Options{
+		Seed: j.seed, Duration: j.duration, Faults: j.faults, Virtual: inVirtualTime, Progress: progress.show,
+	})
 	progress.clear()
 	if _, dirty := errors.AsType[*burst.CleanupError](err); errors.Is(err, context.Canceled) && !dirty {
 		return errors.New("interrupted")
@@ -53,7 +58,7 @@ func (j *job) measure(ctx context.Context, o bench.Options) (result.Result, erro
 	if s, ok := rushes[j.scenario]; ok {
 		return s.Run(ctx, rush.Options{Options: o, Processes: j.processes}, j.compare)
 	}
-	s := bursts[j.scenario]
+	s, _ := j.telemetry()
 	if j.stack == "" {
 		return s.Run(ctx, burst.Options{
 			Options: o, Drain: cmp.Or(j.drain, sandboxDrain), Packed: j.packed,

@@ -22,6 +22,7 @@ import (
 
 // TestMain shrinks the rollout, and keeps every AWS client away from AWS.
 func TestMain(m *testing.M) {
+	inVirtualTime = true
 	bursts["rollout"] = burst.Scenario{Name: "rollout", Fleet: traffic.Fleet{{Name: "sensor", Devices: 5, Every: 50 * time.Millisecond}}}
 	for name, value := range map[string]string{
 		"AWS_ENDPOINT_URL": "http://127.0.0.1:0", "AWS_EC2_METADATA_DISABLED": "true", "AWS_REGION": "us-east-1",
@@ -119,8 +120,13 @@ func TestWrongCalls(t *testing.T) {
 		"--processes 2":                "is for flash-sale",
 		"counter --packed":             "uses no queue",
 		"--receive-time -1ms":          "--receive-time must be from 0",
-		"counter --receive-time 0":     "are for rollout and runaway",
+		"counter --receive-time 0":     "are for rollout, steady and runaway",
 		"--parameter Writers=1":        "--parameter: template.yaml: parameter Writers",
+		"--devices 5":                  "are for steady",
+		"steady --devices 0":           "--devices must be from 1",
+		"steady --every 0s":            "--every must be from 1s",
+		"steady --every 1s":            "at most 10000 events a second",
+		"steady --stack prod --yes":    "only on the sandbox",
 		"--fast":                       "unknown flag",
 		"--report no/such/dir/r.html":  "no/such/dir",
 		"--stack= --yes":               "needs a name",

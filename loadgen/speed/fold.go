@@ -5,11 +5,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
+	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hotshard/hotshard/aggregator"
 	"github.com/hotshard/hotshard/event"
+	"github.com/hotshard/hotshard/loadgen/internal/bench"
 	"github.com/hotshard/hotshard/loadgen/internal/traffic"
 	"github.com/hotshard/hotshard/sandbox/stack"
 	"github.com/hotshard/hotshard/telemetry"
@@ -82,5 +87,63 @@ func folding(r *rig) table {
 			out.addUsage(fmt.Sprintf("%d devices, every %v", devices, group.Every), u)
 		})
 	}
+	var seconds float64
+	bench.Options{}.InVirtualTime(context.Background(), func(ctx context.Context, _ func(bench.Status)) {
+		seconds = foldingLevelledOut(ctx, 3_000_000, rate, perBatch)
+	})
+	out.add("3000000 devices, levelled out", "", millis(seconds), "")
 	return out
+}
+
+// foldingLevelledOut returns the processor seconds of an average run of the folder,
+// over a cycle in which each device gets a chunk. That takes hours, so it runs in
+// virtual time, and on one of the tree's 256 partitions, at its full density.
+//
+// The figure errs high. It includes the sandbox's own work, and batches this small
+// enter the tree a level higher than whole ones would.
+func foldingLevelledOut(ctx context.Context, devices, rate, perBatch int) float64 {
+	const partitions, idleRuns = 256, 20
+	b := must(bench.New(ctx, 1, nil))
+	defer b.Close()
+	ingest, folder := must(b.NewReader()), must(b.NewReader())
+	fold := func() (seconds float64, chunks int) {
+		before := processorTime(os.Getpid())
+		folded := must(folder.Fold(ctx, telemetry.FoldOptions{}))
+		if !folded.KeptUp {
+			check(errors.New("the folder did not keep up"))
+		}
+		return processorTime(os.Getpid()) - before, folded.Chunks
+	}
+	idle := math.Inf(1) // what a run takes whatever the load, and so only once for all partitions
+	for range idleRuns {
+		seconds, _ := fold()
+		idle = min(idle, seconds)
+	}
+
+	every := time.Duration(devices) * time.Second / time.Duration(rate)
+	devices, perMinute := devices/partitions, 60*rate/partitions
+	t := traffic.New(traffic.Config{
+		Fleet: traffic.Fleet{{Name: "sensor", Devices: devices, Every: every}},
+		Keep:  func(id string) bool { return aggregator.Node("00").Owns(aggregator.LeafOf(id)) },
+		Start: time.Now(), Duration: 24 * time.Hour,
+	})
+	var chunks, runs int
+	var total float64
+	for first := 0; chunks < devices*3/2; first += perMinute {
+		time.Sleep(time.Until(t.Start.Add(t.Due(first + perMinute))))
+		minute := make([]event.Event, perMinute)
+		for n := range minute {
+			minute[n] = t.Event(first + n)
+		}
+		for batch := range slices.Chunk(minute, perBatch/partitions) {
+			must(ingest.Write(ctx, batch))
+		}
+		seconds, made := fold()
+		if chunks >= devices/2 { // from the middle of one wave of chunks to that of the next
+			total += seconds
+			runs++
+		}
+		chunks += made
+	}
+	return idle + partitions*(total/float64(runs)-idle)
 }

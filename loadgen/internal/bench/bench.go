@@ -27,6 +27,8 @@ type Options struct {
 	Seed     uint64
 	Duration time.Duration
 	Faults   bool
+	// Virtual says that the caller is in virtual time already, as a test is.
+	Virtual bool
 	// Progress, if set, is told of the run several times a second.
 	Progress func(Status)
 }

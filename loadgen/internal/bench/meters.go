@@ -30,7 +30,7 @@ type Measurement struct {
 	// Useful counts what the costs are shared by: events stored, or operations applied.
 	Useful int
 	Table  dynamo.Usage
-	// Other is what was billed outside the table.
+	// Other is what is billed beside the Table's meters.
 	Other price.Usage
 }
 
@@ -38,10 +38,9 @@ type Measurement struct {
 func (m Measurement) Meters() *result.Meters {
 	out := &result.Meters{
 		Seconds: m.Elapsed.Seconds(), Partitions: m.Table.Partitions, Timeline: m.timeline(),
-		WriteUnits: m.Table.WriteUnits, ReadUnits: m.Table.ReadUnits, ThrottledWrites: m.Table.ThrottledWrites,
-		WriteUnitsEach: Share(m.Table.WriteUnits, float64(m.Useful)),
-		ThrottledShare: Share(float64(m.Table.ThrottledWrites), float64(m.Table.Writes)),
-		P50Millis:      Percentile(m.Spans, 0.5), P99Millis: Percentile(m.Spans, 0.99),
+		ThrottledWrites: m.Table.ThrottledWrites,
+		ThrottledShare:  Share(float64(m.Table.ThrottledWrites), float64(m.Table.Writes)),
+		P50Millis:       Percentile(m.Spans, 0.5), P99Millis: Percentile(m.Spans, 0.99),
 		Cut: slices.ContainsFunc(m.Spans, func(s Span) bool { return s.Open }),
 	}
 	units := make([]float64, m.Table.Partitions)
@@ -51,14 +50,19 @@ func (m Measurement) Meters() *result.Meters {
 		}
 	}
 	onePartition := PartitionUnits * out.Seconds
-	out.TableUse = Share(out.WriteUnits, onePartition*float64(len(units)))
+	out.TableUse = Share(m.Table.WriteUnits, onePartition*float64(len(units)))
 	out.BusiestPartitionUse = Share(slices.Max(units), onePartition)
 
-	usage := m.Other
-	usage.WriteUnits, usage.ReadUnits = out.WriteUnits, out.ReadUnits
-	out.USDByService = usage.Cost().PerMillion(m.Useful)
-	out.USDPerMillion = out.USDByService.Total()
+	Charge(out, m.Other.Add(price.Usage{WriteUnits: m.Table.WriteUnits, ReadUnits: m.Table.ReadUnits}), m.Useful)
 	return out
+}
+
+// Charge sets the units and dollars of a run that was billed for so many useful things.
+func Charge(m *result.Meters, billed price.Usage, useful int) {
+	m.WriteUnits, m.ReadUnits = billed.WriteUnits, billed.ReadUnits
+	m.WriteUnitsEach = Share(billed.WriteUnits, float64(useful))
+	m.USDByService = billed.Cost().PerMillion(useful)
+	m.USDPerMillion = m.USDByService.Total()
 }
 
 func (m Measurement) timeline() []result.Second {

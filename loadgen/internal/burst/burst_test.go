@@ -24,7 +24,7 @@ var wide = Scenario{WriteUnits: 12_000, Fleet: traffic.Fleet{
 }}
 
 func options(duration time.Duration) Options {
-	return Options{Options: bench.Options{Seed: 1, Duration: duration}, Drain: time.Minute, ReceiveTime: 20 * time.Millisecond}
+	return Options{Options: bench.Options{Seed: 1, Duration: duration, Virtual: true}, Drain: time.Minute, ReceiveTime: 20 * time.Millisecond}
 }
 
 func mustRun(t *testing.T, s Scenario, st strategy, o Options) result.Run {
@@ -33,7 +33,7 @@ func mustRun(t *testing.T, s Scenario, st strategy, o Options) result.Run {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return run
+	return run.Run
 }
 
 func wantAllStored(t *testing.T, run result.Run, events int) {

@@ -2,10 +2,8 @@ package burst
 
 import (
 	"context"
-	"io"
 	"time"
 
-	"github.com/hotshard/hotshard/internal/service/local"
 	"github.com/hotshard/hotshard/loadgen/internal/baseline"
 	"github.com/hotshard/hotshard/loadgen/internal/price"
 	"github.com/hotshard/hotshard/loadgen/internal/result"
@@ -23,7 +21,8 @@ const (
 	shortVisibility = 2 * time.Second
 )
 
-// A route takes a trial's events from their senders to the table.
+// A route takes a trial's events from their senders to the table. It tells the
+// trial's clock of each event that is stored, and its batches of each invocation.
 type route interface {
 	// open returns where to send events.
 	open() (outlet, error)
@@ -45,7 +44,7 @@ type queueRoute struct {
 
 func (t *trial) startQueueRoute() (route, error) {
 	r := &queueRoute{trial: t, queue: t.Stack.Queue(stack.TelemetryQueue)}
-	factory := local.Function(t.Sandbox, t.Stack.Functions[stack.IngestFunction], io.Discard)
+	factory := t.Function(stack.IngestFunction)
 	if t.strategy.layout != nil {
 		consumer := baseline.Consumer{
 			Layout: t.strategy.layout, Table: t.table, QueueURL: r.queue.URL(), Stored: t.clock.stop,
@@ -65,13 +64,19 @@ func (t *trial) startQueueRoute() (route, error) {
 // onBatch times hotshard's events by the end of their invocation, which is later
 // than their write. Baselines report the write itself.
 func (r *queueRoute) onBatch(batch mapping.Batch) {
+	stored := 0
 	for _, record := range batch.Records {
 		switch {
 		case record.Succeeded && r.strategy.layout == nil:
-			r.clock.stopAll(r.IndexesIn(record.Body), batch.Finished)
+			events := r.IndexesIn(record.Body)
+			r.clock.stopAll(events, batch.Finished)
+			stored += len(events)
 		case batch.Err != nil && r.options.Faults:
 			r.redeliverSoon(record)
 		}
+	}
+	if stored > 0 {
+		r.batches.add(batch.Poller, stored, batch.Finished)
 	}
 }
 
@@ -115,12 +120,8 @@ func (r *queueRoute) backlog() (events []int) {
 
 func (r *queueRoute) meters(backlog int) (result.Pipeline, price.Usage) {
 	function, sqs := r.function.Usage(), r.queue.Usage()
-	gigabytes := float64(r.Stack.Functions[stack.IngestFunction].MemoryMB) / 1024
-	billed := price.Usage{
-		QueueRequests:   float64(sqs.Requests),
-		Invocations:     float64(function.Invocations),
-		GigabyteSeconds: function.Billed.Seconds() * gigabytes,
-	}
+	billed := r.Bill(stack.IngestFunction, function)
+	billed.QueueRequests = float64(sqs.Requests)
 	if !r.options.Packed {
 		billed.QueueRequests -= float64(backlog) // sending them is no cost of the events that were stored
 	}

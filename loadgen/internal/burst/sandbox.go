@@ -4,15 +4,15 @@ import (
 	"context"
 	"maps"
 	"strconv"
+	"sync"
 	"time"
 
-	"github.com/hotshard/hotshard/internal/service/app"
 	"github.com/hotshard/hotshard/loadgen/internal/baseline"
 	"github.com/hotshard/hotshard/loadgen/internal/bench"
+	"github.com/hotshard/hotshard/loadgen/internal/price"
+	"github.com/hotshard/hotshard/loadgen/internal/replay"
 	"github.com/hotshard/hotshard/loadgen/internal/result"
 	"github.com/hotshard/hotshard/sandbox/dynamo"
-	"github.com/hotshard/hotshard/sandbox/stack"
-	"github.com/hotshard/hotshard/writer"
 )
 
 const (
@@ -33,9 +33,47 @@ type trial struct {
 	table    string
 	route    route
 	clock    *stopwatch
+	batches  batchLog
+	// elapsed is from the start until the route had drained.
+	elapsed time.Duration
+	// folder is nil for a baseline.
+	folder *folder
 }
 
-func (s Scenario) runOnSandbox(ctx context.Context, st strategy, o Options) (result.Run, error) {
+// An outcome is a trial's run, with what a replay needs to carry it on.
+type outcome struct {
+	result.Run
+	batches replay.Batches
+	// wayIn is what the route was billed.
+	wayIn price.Usage
+}
+
+func (s Scenario) runOnSandbox(ctx context.Context, st strategy, o Options) (outcome, error) {
+	b, err := bench.New(ctx, o.Seed, s.parameters(st, o))
+	if err != nil {
+		return outcome{}, err
+	}
+	defer b.Close()
+	o.Packed = o.Packed && st.layout == nil
+	t := &trial{Scenario: s, Bench: b, strategy: st, options: o, table: b.TelemetryTable()}
+	if st.layout == nil {
+		if t.folder, err = startFolder(b); err != nil {
+			return outcome{}, err
+		}
+	}
+	t.feed = newFeed(s.Fleet, o, "")
+	t.clock = newStopwatch(t.Traffic)
+	if err := t.start(ctx); err != nil {
+		return outcome{}, err
+	}
+	if err := t.load(ctx); err != nil {
+		return outcome{}, err
+	}
+	return t.examine(ctx)
+}
+
+// parameters returns those of the template for one strategy's run.
+func (s Scenario) parameters(st strategy, o Options) map[string]string {
 	parameters := map[string]string{}
 	maps.Copy(parameters, o.Parameters)
 	maps.Copy(parameters, st.parameters)
@@ -43,24 +81,7 @@ func (s Scenario) runOnSandbox(ctx context.Context, st strategy, o Options) (res
 		parameters["TelemetryBillingMode"] = "PROVISIONED"
 		parameters["MinWriteUnits"], parameters["MaxWriteUnits"] = strconv.Itoa(s.WriteUnits), strconv.Itoa(scalingMaxUnits)
 	}
-	b, err := bench.New(ctx, o.Seed, parameters)
-	if err != nil {
-		return result.Run{}, err
-	}
-	defer b.Close()
-	o.Packed = o.Packed && st.layout == nil
-	t := &trial{
-		Scenario: s, Bench: b, feed: newFeed(s.Fleet, o, ""), strategy: st, options: o,
-		table: b.Stack.Tables[stack.TelemetryTable].Name,
-	}
-	t.clock = newStopwatch(t.Traffic)
-	if err := t.start(ctx); err != nil {
-		return result.Run{}, err
-	}
-	if err := t.load(ctx); err != nil {
-		return result.Run{}, err
-	}
-	return t.examine(ctx)
+	return parameters
 }
 
 // start turns on the table's auto scaling, if it has any, and the strategy's route.
@@ -90,6 +111,11 @@ func (t *trial) load(ctx context.Context) error {
 	if t.options.Faults {
 		t.Disturb()
 	}
+	var folding sync.WaitGroup
+	defer folding.Wait()
+	if t.folder != nil {
+		folding.Go(func() { t.folder.accompany(ctx, t.options) })
+	}
 	if err := t.play(ctx, to); err != nil {
 		return err
 	}
@@ -97,6 +123,7 @@ func (t *trial) load(ctx context.Context) error {
 	draining, cancel := context.WithTimeout(ctx, t.options.Drain)
 	defer cancel()
 	t.route.drain(draining)
+	t.elapsed = time.Since(t.Start)
 	return ctx.Err()
 }
 
@@ -112,46 +139,67 @@ func (t *trial) status() bench.Status {
 
 // examine reads the meters and the verdict, and only then the table, so that
 // the reading shows in neither.
-func (t *trial) examine(ctx context.Context) (result.Run, error) {
-	elapsed := time.Since(t.Start)
+func (t *trial) examine(ctx context.Context) (outcome, error) {
+	if t.folder != nil {
+		t.folder.stop(ctx)
+	}
 	t.Calm()
 	table, verdict := t.DynamoDB.Usage(t.table), bench.Judge(ctx, t.AWSConfig(), t.table, t.Start)
 	t.check.Queued(t.route.backlog()...)
-	if err := t.verify(ctx); err != nil {
-		return result.Run{}, err
+	folding, owed, err := t.settleFolding(ctx, table)
+	if err == nil {
+		err = t.verify(ctx)
+	}
+	if err != nil {
+		return outcome{}, err
 	}
 
 	run := t.newRun(t.strategy, t.Traffic, t.check.Tally(), t.lag, verdict)
-	run.Packed = t.options.Packed
-	all, quiet := t.clock.spans(elapsed)
-	pipeline, billed := t.route.meters(run.Backlog)
+	run.Packed, run.Folding = t.options.Packed, folding
+	all, quiet := t.clock.spans(t.elapsed)
+	pipeline, wayIn := t.route.meters(run.Backlog)
 	pipeline.QuietP99Millis = bench.Percentile(quiet, 0.99)
 	run.Pipeline = &pipeline
 	run.Meters = bench.Measurement{
-		Start: t.Start, Elapsed: elapsed, Spans: all, Useful: run.Stored, Table: table, Other: billed,
+		Start: t.Start, Elapsed: t.elapsed, Spans: all, Useful: run.Stored, Table: table, Other: wayIn.Add(owed),
 	}.Meters()
 	if n := len(table.Capacity); n > 0 {
 		run.AutoScaling = &result.AutoScaling{
-			Target: scalingTarget, FromUnits: t.WriteUnits, ToUnits: table.Capacity[n-1].WriteUnits, HadTime: elapsed >= scalingTime,
+			Target: scalingTarget, FromUnits: t.WriteUnits, ToUnits: table.Capacity[n-1].WriteUnits, HadTime: t.elapsed >= scalingTime,
 		}
 	}
-	return run, nil
+	return outcome{run, t.batches.until(t.Start.Add(t.Duration)), wayIn}, nil
+}
+
+// settleFolding returns what folding costs beyond the table's meters so far: the
+// folder's time, its next run, and the steady state's price for what that leaves.
+func (t *trial) settleFolding(ctx context.Context, before dynamo.Usage) (*result.Folding, price.Usage, error) {
+	if t.folder == nil || t.Name == SteadyName { // whose replay measures all of that
+		return nil, price.Usage{}, nil
+	}
+	defer t.options.Watch(func() bench.Status { return bench.Status{Strategy: t.strategy.name, Stage: "folding"} })()
+	owed, err := t.folder.catchUp(ctx)
+	if err != nil {
+		return nil, owed, err
+	}
+	after := t.DynamoDB.Usage(t.table)
+	owed.WriteUnits, owed.ReadUnits = after.WriteUnits-before.WriteUnits, after.ReadUnits-before.ReadUnits
+
+	t.DynamoDB.Unleash()
+	left, err := replay.ReadingsInPages(ctx, t.Bench)
+	folding := &result.Folding{LeftInPages: left, FoldingUnitsEach: t.options.folding.WriteUnits}
+	return folding, owed.Add(t.options.folding.Times(float64(left))), err
 }
 
 func (t *trial) verify(ctx context.Context) error {
+	defer t.options.Watch(func() bench.Status { return bench.Status{Strategy: t.strategy.name, Stage: "reading back"} })()
 	awsConfig := t.ForChecking()
 	if t.strategy.layout != nil {
-		defer t.options.Watch(func() bench.Status { return bench.Status{Strategy: t.strategy.name, Stage: "reading back"} })()
 		return baseline.ReadBack(ctx, awsConfig, t.strategy.layout, t.table, t.check)
 	}
-	// The reader is told the table and nothing else.
-	a, err := app.New(awsConfig, app.Outputs(map[string]string{app.TelemetryTable.Output(): t.table}), writer.Config{})
+	reader, err := t.NewReader()
 	if err != nil {
 		return err
 	}
-	store, err := a.Telemetry()
-	if err != nil {
-		return err
-	}
-	return t.readBack(ctx, t.options, t.strategy.name, store)
+	return t.check.ReadBack(ctx, reader.Store, reader.Export(ctx))
 }

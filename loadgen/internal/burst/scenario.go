@@ -10,6 +10,7 @@ import (
 	"github.com/hotshard/hotshard/insights"
 	"github.com/hotshard/hotshard/loadgen/internal/baseline"
 	"github.com/hotshard/hotshard/loadgen/internal/bench"
+	"github.com/hotshard/hotshard/loadgen/internal/price"
 	"github.com/hotshard/hotshard/loadgen/internal/result"
 	"github.com/hotshard/hotshard/loadgen/internal/traffic"
 )
@@ -59,6 +60,9 @@ type Options struct {
 	ReceiveTime time.Duration
 	// Parameters override the template's, for every strategy.
 	Parameters map[string]string
+
+	// folding is what each reading that a run leaves in a page is charged.
+	folding price.Usage
 }
 
 // A strategy is hotshard with some template parameters, or else a baseline's layout.
@@ -76,19 +80,28 @@ var strategies = []strategy{
 	{name: "fixed-shards", about: "a put for each event, and ten queries for each read", layout: baseline.PerEvent{Shards: 10}},
 	{name: "per-second", about: "keeps only counts and sums, no readings or text", layout: baseline.PerSecond{}},
 	{name: "unsharded", about: "hotshard with one shard", parameters: map[string]string{"MaxShards": "1"}},
-	{name: "direct", about: "a put from each sender, with no queue or function", layout: baseline.PerEvent{}, direct: true},
+	direct,
 }
 
 // Run runs s on the sandbox: hotshard alone, or with compare every strategy.
 func (s Scenario) Run(ctx context.Context, o Options, compare bool) (result.Result, error) {
 	out := o.Result(s.Name, s.Load+", on "+s.Table+".")
 	out.ReceiveMillis, out.Parameters = new(bench.Millis(o.ReceiveTime)), o.Parameters
+	var err error
+	if s.Name == SteadyName {
+		out.Runs, err = s.runSteady(ctx, o, compare)
+		return out, err
+	}
+	if o.folding, err = s.foldingCost(ctx, o); err != nil {
+		return out, err
+	}
 	for _, st := range strategies {
 		run, err := s.runOnSandbox(ctx, st, o)
 		if err != nil {
 			return out, fmt.Errorf("%s: %w", st.name, err)
 		}
-		if out.Runs = append(out.Runs, run); !compare {
+		out.Runs = append(out.Runs, run.Run)
+		if !compare {
 			return out, nil
 		}
 	}
@@ -98,7 +111,7 @@ func (s Scenario) Run(ctx context.Context, o Options, compare bool) (result.Resu
 		if err != nil {
 			return out, fmt.Errorf("the run with no gateway: %w", err)
 		}
-		out.Control = &run
+		out.Control = &run.Run
 	}
 	return out, nil
 }

@@ -7,12 +7,10 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/hotshard/hotshard/loadgen/internal/bench"
 	"github.com/hotshard/hotshard/loadgen/internal/traffic"
 	"github.com/hotshard/hotshard/producer"
-	"github.com/hotshard/hotshard/telemetry"
 )
 
 // A feed is the traffic of one run, and the record of what has been sent.
@@ -87,45 +85,4 @@ func (f *feed) packed(awsConfig aws.Config, queueURL string) (outlet, error) {
 		return nil
 	}
 	return outlet{send, p.Close}, nil
-}
-
-// readers is how many devices are read back, or deleted, at once.
-const readers = 32
-
-// eachDevice calls fn for every device that has sent anything, until one call fails.
-func (f *feed) eachDevice(ctx context.Context, o Options, status bench.Status, fn func(context.Context, traffic.Device) error) error {
-	var next atomic.Int64
-	devices := f.Devices()
-	defer o.Watch(func() bench.Status {
-		status.Done, status.Total = min(int(next.Load()), len(devices)), len(devices)
-		return status
-	})()
-	group, ctx := errgroup.WithContext(ctx)
-	for range readers {
-		group.Go(func() error {
-			for n := int(next.Add(1)); n <= len(devices); n = int(next.Add(1)) {
-				if d := devices[n-1]; f.check.HasSent(d) {
-					if err := fn(ctx, d); err != nil {
-						return fmt.Errorf("%s %s: %w", status.Stage, d.ID, err)
-					}
-				}
-			}
-			return nil
-		})
-	}
-	return group.Wait()
-}
-
-// readBack queries every device as a user would, and gives each reading to the checker.
-func (f *feed) readBack(ctx context.Context, o Options, strategy string, store *telemetry.Store) error {
-	status := bench.Status{Strategy: strategy, Stage: "reading back", Detail: "devices"}
-	return f.eachDevice(ctx, o, status, func(ctx context.Context, d traffic.Device) error {
-		for e, err := range store.Query(ctx, d.ID, telemetry.Range{}) {
-			if err != nil {
-				return err
-			}
-			f.check.Reading(e)
-		}
-		return nil
-	})
 }

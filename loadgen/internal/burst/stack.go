@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"math"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,7 +20,6 @@ import (
 	"github.com/hotshard/hotshard/loadgen/internal/bench"
 	"github.com/hotshard/hotshard/loadgen/internal/price"
 	"github.com/hotshard/hotshard/loadgen/internal/result"
-	"github.com/hotshard/hotshard/loadgen/internal/traffic"
 	"github.com/hotshard/hotshard/producer"
 	"github.com/hotshard/hotshard/shardkey"
 	"github.com/hotshard/hotshard/telemetry"
@@ -180,7 +178,7 @@ func (v *visit) drain(ctx context.Context) (queued bool, err error) {
 // while it has any, what is missing is backlog and not lost.
 func (v *visit) examine(ctx context.Context, s Scenario, queued bool) (result.Run, error) {
 	verdict := bench.Judge(ctx, v.app.AWS, v.table, v.Start) // before the reading, which is a load of its own
-	if err := v.readBack(ctx, v.options, result.Hotshard, v.store); err != nil {
+	if err := v.readBack(ctx); err != nil {
 		return result.Run{}, err
 	}
 	if verdict.Insights == nil { // CloudWatch's data comes late
@@ -195,6 +193,18 @@ func (v *visit) examine(ctx context.Context, s Scenario, queued bool) (result.Ru
 	return run, nil
 }
 
+// readBack queries each of the run's devices, and so reads no other's own items.
+func (v *visit) readBack(ctx context.Context) error {
+	const readers = 8
+	defer v.options.Watch(func() bench.Status { return bench.Status{Strategy: result.Hotshard, Stage: "reading back"} })()
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(readers)
+	for _, d := range v.Devices() {
+		group.Go(func() error { return v.check.Query(ctx, v.store, d.ID) })
+	}
+	return group.Wait()
+}
+
 // cleanUp erases the run's readings, and the widths of its loud devices, which
 // Store.Erase keeps for writers that these ids will not see again.
 func (v *visit) cleanUp(ctx context.Context) error {
@@ -202,25 +212,19 @@ func (v *visit) cleanUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var (
-		mu     sync.Mutex
-		ids    []string
-		widths []writer.Key
-	)
-	status := bench.Status{Strategy: result.Hotshard, Stage: "deleting", Detail: "devices"}
-	err = v.eachDevice(ctx, v.options, status, func(_ context.Context, d traffic.Device) error {
-		mu.Lock()
-		defer mu.Unlock()
+	defer v.options.Watch(func() bench.Status { return bench.Status{Strategy: result.Hotshard, Stage: "deleting"} })()
+	var ids []string
+	var widths []writer.Key
+	for _, d := range v.Devices() {
+		if !v.check.HasSent(d) {
+			continue
+		}
 		ids = append(ids, d.ID)
 		if d.Loud {
 			widths = append(widths, writer.Key{Partition: shardkey.Directory(d.ID), Sort: "device"})
 		}
-		return nil
-	})
-	if err == nil {
-		_, err = v.store.Erase(ctx, ids, time.Time{}, time.Time{})
 	}
-	if err != nil {
+	if _, err := v.store.Erase(ctx, ids, time.Time{}, time.Time{}); err != nil {
 		return err
 	}
 	errs, _ := table.Delete(ctx, widths)

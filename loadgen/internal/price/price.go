@@ -20,6 +20,22 @@ type Usage struct {
 	Invocations, GigabyteSeconds float64
 }
 
+// Add returns the sum of two usages.
+func (u Usage) Add(v Usage) Usage {
+	return Usage{
+		u.WriteUnits + v.WriteUnits, u.ReadUnits + v.ReadUnits, u.QueueRequests + v.QueueRequests,
+		u.Invocations + v.Invocations, u.GigabyteSeconds + v.GigabyteSeconds,
+	}
+}
+
+// Sub returns u without v.
+func (u Usage) Sub(v Usage) Usage { return u.Add(v.Times(-1)) }
+
+// Times returns k times u.
+func (u Usage) Times(k float64) Usage {
+	return Usage{k * u.WriteUnits, k * u.ReadUnits, k * u.QueueRequests, k * u.Invocations, k * u.GigabyteSeconds}
+}
+
 // Cost is US dollars by service.
 type Cost struct {
 	DynamoDB float64 `json:"dynamodb"`

@@ -59,7 +59,7 @@ var (
 )
 
 func unitsEach(name string) figure {
-	return of(name, meters, func(m *result.Meters) string { return say("%.2f", m.WriteUnitsEach) })
+	return of(name, meters, func(m *result.Meters) string { return say("%.3f", m.WriteUnitsEach) })
 }
 
 func p50(m *result.Meters) string { return wait(m.P50Millis, m.Cut) }
@@ -99,7 +99,27 @@ var telemetryFigures = [][]figure{{
 	of("  DynamoDB", meters, func(m *result.Meters) string { return say("$%.3f", m.USDByService.DynamoDB) }),
 	of("  SQS", meters, func(m *result.Meters) string { return say("$%.3f", m.USDByService.SQS) }),
 	of("  Lambda", meters, func(m *result.Meters) string { return say("$%.3f", m.USDByService.Lambda) }),
-}}
+}, slices.Concat(
+	readFigures("a device's last hour", func(r *result.Reads) *result.Read { return &r.LastHour }),
+	readFigures("its latest", func(r *result.Reads) *result.Read { return &r.Latest }),
+	readFigures("a month of it", func(r *result.Reads) *result.Read { return r.Month }),
+)}
+
+// readFigures returns the rows of one of a dashboard's questions.
+func readFigures(name string, pick func(*result.Reads) *result.Read) []figure {
+	read := func(r result.Run) *result.Read {
+		if r.Steady == nil {
+			return nil
+		}
+		return pick(&r.Reads)
+	}
+	return []figure{
+		of(name+", read units", read, func(r *result.Read) string { return say("%.1f", r.Warm.ReadUnits) }),
+		of("  from a cold process", read, func(r *result.Read) string { return say("%.1f", r.Cold.ReadUnits) }),
+		of("  mean wait", read, func(r *result.Read) string { return wait(r.Warm.MeanMillis, false) }),
+		of("  longest wait", read, func(r *result.Read) string { return wait(max(r.Warm.MaxMillis, r.Cold.MaxMillis), false) }),
+	}
+}
 
 var ledgerFigures = [][]figure{{
 	always("operations sent", func(r result.Run) string { return count(r.Sent) }),

@@ -111,6 +111,14 @@ func notes(r result.Result) (lines []string) {
 		lines = append(lines, say("With no gateway, the quiet devices' p99 is %s. Beside the gateway, on hotshard, it is %s that.",
 			wait(c.QuietP99Millis, c.Cut), ratio(ours.QuietP99Millis, c.QuietP99Millis)))
 	}
+	if ours.Folding != nil && ours.LeftInPages > 0 {
+		lines = append(lines, say("Costs include the folder. The %d readings that it left in shared pages count %.3f write units "+
+			"more each, which is what folding a quiet device's reading cost in a replay of the steady state.",
+			ours.LeftInPages, ours.FoldingUnitsEach))
+	}
+	if ours.Steady != nil {
+		lines = append(lines, steadyNotes(ours)...)
+	}
 	if ours.Pipeline != nil && ours.AutoScaling != nil {
 		lines = append(lines, scaling(r.Runs))
 	}
@@ -119,7 +127,7 @@ func notes(r result.Result) (lines []string) {
 			"A killed batch came back early, but its latency counts the queue's whole visibility timeout.")
 	}
 	if ours.Pipeline != nil && ours.Packed {
-		lines = append(lines, say("The producer's packing brought SQS down to %.4f requests an event.", float64(ours.QueueRequests)/float64(ours.Sent)))
+		lines = append(lines, say("The producer's packing brought SQS down to %.4f requests an event.", float64(ours.QueueRequests)/float64(sentLive(ours))))
 	}
 	if ours.Answers != nil && ours.Unfinished > 0 {
 		lines = append(lines, "hotshard was stopped after "+seconds(r.DurationSeconds)+" (--duration).")
@@ -134,6 +142,30 @@ func notes(r result.Result) (lines []string) {
 		lines = append(lines, "Write units, latency and cost cannot be measured from outside a stack: see its dashboard.",
 			"CloudWatch's data can be minutes late. For a verdict on the whole run, call hotshard insights again later.")
 	}
+	return lines
+}
+
+// sentLive returns the events that took the real way in.
+func sentLive(r result.Run) int {
+	if r.Steady == nil {
+		return r.Sent
+	}
+	return r.Sent - r.ReplayedEvents
+}
+
+// steadyNotes says which figures come from the replay, and when pages do not pay.
+func steadyNotes(r result.Run) []string {
+	lines := []string{say("%d events took the real way in, which gave its cost, the latency and the table's use. Another %d "+
+		"went straight to the store in virtual time, in batches of the same sizes. Storing, folding and reading are "+
+		"averaged over two whole cycles of the folder, %.0f minutes. A read's wait leaves out processor time.",
+		sentLive(r), r.ReplayedEvents, r.MeasuredSeconds/60)}
+	above := func(rate *float64, of string) {
+		if rate != nil {
+			lines = append(lines, say("SharePages=false is cheaper above %.1f reads a second of %s.", *rate, of))
+		}
+	}
+	above(r.BreakEven.LastHourPerSecond, "a device's last hour")
+	above(r.BreakEven.LatestPerSecond, "a device's latest")
 	return lines
 }
 

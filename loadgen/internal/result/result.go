@@ -56,6 +56,8 @@ type Run struct {
 	*Stock
 	*Meters
 	*Pipeline
+	*Folding
+	*Steady
 	Verdict
 }
 
@@ -167,6 +169,53 @@ type Pipeline struct {
 	QuietP99Millis float64 `json:"quietP99Millis"`
 	// AutoScaling is set on a provisioned table.
 	AutoScaling *AutoScaling `json:"autoScaling,omitzero"`
+}
+
+// Folding is what a run's cost includes for the pages that it left.
+type Folding struct {
+	// LeftInPages counts the readings that had not reached their devices' own items.
+	LeftInPages int `json:"leftInPages"`
+	// FoldingUnitsEach is the write units charged for each: all that the folder
+	// spends on a quiet device's reading in the steady state.
+	FoldingUnitsEach float64 `json:"foldingUnitsEach"`
+}
+
+// Steady is the figures of a replay in virtual time.
+type Steady struct {
+	// ReplayedEvents went straight to the store. The others took the real way in.
+	ReplayedEvents int `json:"replayedEvents"`
+	// MeasuredSeconds is the virtual time over which costs are averaged.
+	MeasuredSeconds float64    `json:"measuredSeconds"`
+	Reads           Reads      `json:"reads"`
+	BreakEven       *BreakEven `json:"breakEven,omitzero"`
+}
+
+// Reads is what questions about one quiet device cost.
+type Reads struct {
+	LastHour Read `json:"lastHour"`
+	Latest   Read `json:"latest"`
+	// Month is nil if the device reports too often for the sandbox to hold one.
+	Month *Read `json:"month,omitzero"`
+}
+
+// A Read is one question, from a process that has asked before and from a new one.
+type Read struct {
+	Warm ReadCost `json:"warm"`
+	Cold ReadCost `json:"cold"`
+}
+
+// ReadCost has the average read units, and the time spent waiting for the table.
+type ReadCost struct {
+	ReadUnits  float64 `json:"readUnits"`
+	MeanMillis float64 `json:"meanMillis"`
+	MaxMillis  float64 `json:"maxMillis"`
+}
+
+// BreakEven is the reads a second, over the whole fleet, above which
+// SharePages=false is cheaper. A rate is nil if pages make that read no dearer.
+type BreakEven struct {
+	LastHourPerSecond *float64 `json:"lastHourPerSecond,omitzero"`
+	LatestPerSecond   *float64 `json:"latestPerSecond,omitzero"`
 }
 
 // AutoScaling is what became of a provisioned table's write capacity.

@@ -59,6 +59,8 @@ type Config struct {
 	Duration time.Duration
 	// Mark goes before every device id.
 	Mark string
+	// Keep, if set, selects the ids that devices may have.
+	Keep func(id string) bool
 }
 
 // Traffic is the events of one run, numbered from 0 to Len()-1.
@@ -96,8 +98,11 @@ func New(cfg Config) *Traffic {
 			s.events++
 		}
 		for n := range min(g.Devices, s.events) {
-			serial += 0x9e3779b97f4b // odd, so that no 48-bit serial comes twice
-			id := fmt.Sprintf("%s%s-%012x", cfg.Mark, g.Name, serial%(1<<48))
+			var id string
+			for id == "" || cfg.Keep != nil && !cfg.Keep(id) {
+				serial += 0x9e3779b97f4b // odd, so that no 48-bit serial comes twice
+				id = fmt.Sprintf("%s%s-%012x", cfg.Mark, g.Name, serial%(1<<48))
+			}
 			t.byID[id] = len(t.devices)
 			t.devices = append(t.devices, Device{id, g.Loud, s, n})
 		}

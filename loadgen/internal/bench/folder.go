@@ -1,0 +1,66 @@
+package bench
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/hotshard/hotshard/internal/service/app"
+	"github.com/hotshard/hotshard/internal/service/local"
+	"github.com/hotshard/hotshard/loadgen/internal/price"
+	"github.com/hotshard/hotshard/sandbox/mapping"
+	"github.com/hotshard/hotshard/sandbox/stack"
+	"github.com/hotshard/hotshard/telemetry"
+	"github.com/hotshard/hotshard/writer"
+)
+
+// Function returns a factory of instances of the stack's function with a logical id.
+func (b *Bench) Function(id string) mapping.Factory {
+	return local.Function(b.Sandbox, b.Stack.Functions[id], io.Discard)
+}
+
+// Bill returns what Lambda charges for some use of the function with a logical id.
+func (b *Bench) Bill(id string, u mapping.Usage) price.Usage {
+	gigabytes := float64(b.Stack.Functions[id].MemoryMB) / 1024
+	return price.Usage{Invocations: float64(u.Invocations), GigabyteSeconds: u.Billed.Seconds() * gigabytes}
+}
+
+// FoldOnce runs a new instance of the stack's fold function, outside its schedule.
+func (b *Bench) FoldOnce(ctx context.Context) (billed price.Usage, err error) {
+	ctx, cancel := context.WithTimeout(ctx, b.Stack.Functions[stack.FoldFunction].Timeout)
+	defer cancel()
+	began := time.Now()
+	fold, err := b.Function(stack.FoldFunction)(ctx)
+	if err == nil {
+		_, err = fold(ctx, nil)
+	}
+	return b.Bill(stack.FoldFunction, mapping.Usage{Invocations: 1, Billed: time.Since(began)}), err
+}
+
+// A Process is a telemetry store with a writer of its own.
+type Process struct {
+	*telemetry.Store
+	Writer *writer.Writer
+}
+
+// NewProcess returns a cold process. Its client spends no time on signatures.
+func (b *Bench) NewProcess(settings app.Settings) (Process, error) {
+	awsConfig := b.AWSConfig()
+	awsConfig.Credentials = aws.AnonymousCredentials{}
+	a, err := app.New(awsConfig, settings, writer.Config{})
+	if err != nil {
+		return Process{}, err
+	}
+	store, err := a.Telemetry()
+	return Process{store, a.Writer}, err
+}
+
+// NewReader returns a cold process that is told the telemetry table and nothing else.
+func (b *Bench) NewReader() (Process, error) {
+	return b.NewProcess(app.Outputs(map[string]string{app.TelemetryTable.Output(): b.TelemetryTable()}))
+}
+
+// TelemetryTable returns that table's name.
+func (b *Bench) TelemetryTable() string { return b.Stack.Tables[stack.TelemetryTable].Name }

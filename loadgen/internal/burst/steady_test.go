@@ -1,0 +1,43 @@
+package burst
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/hotshard/hotshard/loadgen/internal/price"
+)
+
+func TestSteadyCountsFoldingAndReading(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(31 * 24 * time.Hour) // a month of history must not begin before the clock does
+		r, err := Steady(600, 30*time.Second).Run(t.Context(), options(20*time.Second), false)
+		if err != nil {
+			t.Fatal(err)
+		}
+		run := r.Runs[0]
+		wantAllStored(t, run, 400+run.ReplayedEvents)
+		// The writers alone take a twentieth of a unit, and pages must be deleted too.
+		if run.WriteUnitsEach < 0.1 || run.WriteUnitsEach > 0.25 || run.USDByService.SQS < 0.48 {
+			t.Errorf("%v write units an event, at %+v", run.WriteUnitsEach, run.USDByService)
+		}
+		reads := run.Reads
+		if reads.LastHour.Warm.ReadUnits < 10 || reads.Latest.Warm.ReadUnits > 28 || reads.Month.Warm.ReadUnits > 400 {
+			t.Errorf("reads: %+v, and a month %+v", reads, reads.Month)
+		}
+		if run.BreakEven.LastHourPerSecond == nil || *run.BreakEven.LastHourPerSecond <= 0 {
+			t.Errorf("no break-even: %+v", run.BreakEven)
+		}
+	})
+}
+
+func TestReadingsLeftInPagesAreCharged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := options(6 * time.Second)
+		o.folding = price.Usage{WriteUnits: 100}
+		run := mustRun(t, Scenario{Fleet: small.Fleet.Quiet()}, strategies[0], o)
+		if run.LeftInPages != 30 || run.WriteUnitsEach < 100 || run.WriteUnitsEach > 102 {
+			t.Errorf("%d of %d readings are in pages, at %v units each", run.LeftInPages, run.Stored, run.WriteUnitsEach)
+		}
+	})
+}

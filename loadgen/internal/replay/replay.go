@@ -1,0 +1,234 @@
+// Package replay finds what a quiet fleet costs once folding has levelled out.
+//
+// That takes millions of events, too many to pass through the sandbox's queue. So
+// it deals them into batches of the sizes that a short run through the queue had,
+// and gives those to the real store, while the stack's folder runs on its
+// schedule. Call it in virtual time.
+package replay
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hotshard/hotshard/event"
+	"github.com/hotshard/hotshard/internal/service/app"
+	"github.com/hotshard/hotshard/loadgen/internal/bench"
+	"github.com/hotshard/hotshard/loadgen/internal/price"
+	"github.com/hotshard/hotshard/loadgen/internal/result"
+	"github.com/hotshard/hotshard/loadgen/internal/traffic"
+	"github.com/hotshard/hotshard/sandbox/mapping"
+	"github.com/hotshard/hotshard/sandbox/stack"
+	"github.com/hotshard/hotshard/telemetry"
+)
+
+// Folding goes in cycles, in each of which every device gets one chunk. The first
+// cycles come in waves, so measuring starts in the middle of one, and covers whole ones.
+const (
+	warmUpCycles   = 0.5
+	MeasuredCycles = 2
+)
+
+// A replay that has not levelled out by either limit fails. A cycle takes at most
+// about a day.
+const (
+	maxDuration = 5 * 24 * time.Hour
+	maxEvents   = 80_000_000
+)
+
+// Batches is how events reached the ingest function.
+type Batches struct {
+	// Writers is how many batches were gathered at once.
+	Writers int
+	// Sizes are the events of each batch. They are used in turn.
+	Sizes []int
+}
+
+// Config describes a replay.
+type Config struct {
+	Group   traffic.Group
+	Batches Batches
+	Seed    uint64
+	// Parameters override the template's.
+	Parameters map[string]string
+	// Keep, if set, selects the ids that the fleet's devices may have.
+	Keep func(id string) bool
+	// Report is told how far the replay has come.
+	Report func(bench.Status)
+}
+
+// A mark is a replay's meters at one time, or their growth between two.
+type mark struct {
+	elapsed        time.Duration
+	events, chunks int
+	// writing and folding are what the writers and the folder were billed.
+	writing, folding price.Usage
+}
+
+func (m mark) since(earlier mark) mark {
+	return mark{
+		m.elapsed - earlier.elapsed, m.events - earlier.events, m.chunks - earlier.chunks,
+		m.writing.Sub(earlier.writing), m.folding.Sub(earlier.folding),
+	}
+}
+
+// A replay is a fleet that writes to a sandbox of its own. Close it.
+type replay struct {
+	Config
+	*bench.Bench
+	traffic *traffic.Traffic
+	check   *traffic.Checker
+	writers []bench.Process
+
+	mu sync.Mutex
+	// events have been stored, and the folder has made chunks.
+	events, chunks int
+	// readUnits is what the dashboard has read.
+	readUnits float64
+	// first and last are the ends of the measured cycles, once they have come.
+	first, last *mark
+	foldErr     error
+}
+
+func start(ctx context.Context, cfg Config) (*replay, error) {
+	if len(cfg.Batches.Sizes) == 0 {
+		return nil, errors.New("no batch was stored, so there is none to replay")
+	}
+	b, err := bench.New(ctx, cfg.Seed, cfg.Parameters)
+	if err != nil {
+		return nil, err
+	}
+	r := &replay{Config: cfg, Bench: b}
+	_, err = b.FoldOnce(ctx) // as a deployed stack has
+	for range cfg.Batches.Writers {
+		p, bad := b.NewProcess(app.Variables(b.Stack.Functions[stack.IngestFunction].Environment))
+		r.writers, err = append(r.writers, p), cmp.Or(err, bad)
+	}
+	if err != nil {
+		b.Close()
+		return nil, err
+	}
+	fleet := traffic.Fleet{cfg.Group}
+	seconds := min(maxDuration.Seconds(), maxEvents/fleet.Rate())
+	r.traffic = traffic.New(traffic.Config{
+		Fleet: fleet, Seed: cfg.Seed, Keep: cfg.Keep,
+		Start: bench.NextSecond(), Duration: time.Duration(seconds) * time.Second,
+	})
+	r.check = traffic.NewChecker(r.traffic)
+	return r, nil
+}
+
+// level writes until the measured cycles are over, and returns their meters.
+func (r *replay) level(ctx context.Context) (mark, error) {
+	var folder *mapping.Schedule
+	schedule := r.Stack.ScheduleConfig(stack.FoldFunction, r.Function(stack.FoldFunction))
+	schedule.OnRun = func(reply []byte, err error) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.afterFold(reply, err, folder.Usage())
+	}
+	r.mu.Lock()
+	folder, err := r.Schedule(schedule)
+	r.mu.Unlock()
+	if err != nil {
+		return mark{}, err
+	}
+	err = r.write(ctx, func() bool { return r.last != nil || r.foldErr != nil })
+	folder.Close()
+	switch {
+	case err != nil || r.foldErr != nil:
+		return mark{}, cmp.Or(err, r.foldErr)
+	case r.last == nil:
+		return mark{}, errors.New(result.Say("folding had not levelled out after %d events", r.events))
+	}
+	return r.last.since(*r.first), nil
+}
+
+// afterFold counts a run of the folder. The replay is locked.
+func (r *replay) afterFold(reply []byte, err error, function mapping.Usage) {
+	var folded telemetry.FoldResult
+	if err == nil {
+		err = json.Unmarshal(reply, &folded)
+	}
+	if err != nil {
+		r.foldErr = fmt.Errorf("folding: %w", err)
+		return
+	}
+	r.chunks += folded.Chunks
+	devices := r.Group.Devices
+	switch {
+	case r.first == nil && float64(r.chunks) >= warmUpCycles*float64(devices):
+		r.first = new(r.mark(function))
+	case r.first != nil && r.last == nil && r.chunks-r.first.chunks >= MeasuredCycles*devices:
+		r.last = new(r.mark(function))
+	}
+}
+
+// mark reads the meters. All that the writers and the dashboard have not used is the folder's.
+func (r *replay) mark(folder mapping.Usage) mark {
+	m := mark{elapsed: time.Since(r.traffic.Start), events: r.events, chunks: r.chunks}
+	for _, w := range r.writers {
+		m.writing.WriteUnits += w.Writer.Cost().WriteUnits
+	}
+	table := r.DynamoDB.Usage(r.TelemetryTable())
+	m.folding = r.Bill(stack.FoldFunction, folder)
+	m.folding.WriteUnits = table.WriteUnits - m.writing.WriteUnits
+	m.folding.ReadUnits = table.ReadUnits - r.readUnits
+	return m
+}
+
+// write deals each event to a random writer, which stores its batch when that is
+// full. It goes on until done, which it calls with the replay locked.
+func (r *replay) write(ctx context.Context, done func() bool) error {
+	stores, ctx := errgroup.WithContext(ctx)
+	dice := rand.New(rand.NewPCG(r.Seed, 0))
+	batches, filled := make([][]int, len(r.writers)), make([]int, len(r.writers))
+	for i := range r.traffic.InOrder() {
+		k := dice.IntN(len(batches))
+		batches[k] = append(batches[k], i)
+		turn := filled[k]*len(batches) + k
+		if len(batches[k]) < r.Batches.Sizes[turn%len(r.Batches.Sizes)] {
+			continue
+		}
+		batch := batches[k]
+		batches[k] = nil
+		filled[k]++
+		err := bench.Sleep(ctx, time.Until(r.traffic.Start.Add(r.traffic.Due(i))))
+		if err != nil || r.progress(done) {
+			return cmp.Or(stores.Wait(), err)
+		}
+		stores.Go(func() error { return r.store(ctx, r.writers[k], batch) })
+	}
+	return stores.Wait()
+}
+
+// progress reports how far the replay has come, and whether it is done.
+func (r *replay) progress(done func() bool) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	chunks := int((warmUpCycles + MeasuredCycles) * float64(r.Group.Devices))
+	r.Report(bench.Status{
+		Strategy: result.Hotshard, Stage: "folding in virtual time", Done: min(r.chunks, chunks), Total: chunks, Detail: "chunks",
+	})
+	return done()
+}
+
+func (r *replay) store(ctx context.Context, writer bench.Process, batch []int) error {
+	events := make([]event.Event, len(batch))
+	for n, i := range batch {
+		events[n] = r.traffic.Event(i)
+	}
+	r.check.Sent(batch...)
+	_, err := writer.Write(ctx, events)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.events += len(batch)
+	return err
+}

@@ -1,0 +1,100 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"time"
+
+	"github.com/hotshard/hotshard/event"
+	"github.com/hotshard/hotshard/loadgen/internal/bench"
+	"github.com/hotshard/hotshard/loadgen/internal/price"
+	"github.com/hotshard/hotshard/loadgen/internal/result"
+	"github.com/hotshard/hotshard/loadgen/internal/traffic"
+	"github.com/hotshard/hotshard/sandbox/mapping"
+)
+
+// State is a fleet's steady state.
+type State struct {
+	// Tally is the check of all that the replay stored.
+	Tally traffic.Tally
+	// Each is what the table and the folder are billed for an event.
+	Each price.Usage
+	// Measured is the time over which that is the average.
+	Measured time.Duration
+	Reads    result.Reads
+}
+
+// Shared replays a fleet that shares pages, with a dashboard reading it.
+func Shared(ctx context.Context, cfg Config) (State, error) {
+	r, err := start(ctx, cfg)
+	if err != nil {
+		return State{}, err
+	}
+	defer r.Close()
+	d, err := r.newDashboard()
+	if err != nil {
+		return State{}, err
+	}
+	stop, watched := make(chan struct{}), make(chan error)
+	go func() { watched <- d.watch(ctx, stop) }()
+	cycles, err := r.level(ctx)
+	close(stop)
+	if err := cmp.Or(err, <-watched); err != nil {
+		return State{}, err
+	}
+
+	perChunk := math.Round(float64(cycles.events) / float64(cycles.chunks))
+	extra, month, err := d.readMonth(ctx, max(1, int(perChunk)))
+	if err != nil {
+		return State{}, err
+	}
+	return d.finish(ctx, cycles, extra, month)
+}
+
+// Unshared replays a fleet whose Parameters turn sharing off. There is nothing to
+// level out, so it is short, and the dashboard reads a device with a made history.
+func Unshared(ctx context.Context, cfg Config) (State, error) {
+	const events = 20_000
+	r, err := start(ctx, cfg)
+	if err != nil {
+		return State{}, err
+	}
+	defer r.Close()
+	d, err := r.newDashboard()
+	if err != nil {
+		return State{}, err
+	}
+	before := r.mark(mapping.Usage{})
+	if err := r.write(ctx, func() bool { return r.events >= events }); err != nil {
+		return State{}, err
+	}
+	written := r.mark(mapping.Usage{}).since(before)
+
+	perChunk := math.Round(float64(written.events) / written.writing.WriteUnits)
+	extra, month, err := d.readMonth(ctx, max(1, int(perChunk)))
+	const rest = 5 * time.Second // for the partition, which the month has used up
+	if err := cmp.Or(err, bench.Sleep(ctx, rest), d.look(ctx, extra)); err != nil {
+		return State{}, err
+	}
+	return d.finish(ctx, written, extra, month)
+}
+
+// finish checks the readings of all devices but the extra one, which is checked already.
+func (d *dashboard) finish(ctx context.Context, measured mark, extra string, month *result.Read) (State, error) {
+	d.Report(bench.Status{Strategy: result.Hotshard, Stage: "reading back"})
+	d.DynamoDB.Unleash()
+	export := func(yield func(event.Event, error) bool) {
+		for e, err := range d.warm.Export(ctx) {
+			if e.Device != extra && !yield(e, err) {
+				return
+			}
+		}
+	}
+	err := d.check.ReadBack(ctx, d.warm.Store, export)
+	return State{
+		Tally: d.check.Tally(), Measured: measured.elapsed,
+		Each:  measured.writing.Add(measured.folding).Times(1 / float64(measured.events)),
+		Reads: result.Reads{LastHour: d.lastHour.figures(), Latest: d.latest.figures(), Month: month},
+	}, err
+}
