@@ -75,8 +75,8 @@ func TestTheDefaultsKeepUpWithTheRollout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		run := mustRun(t, Rollout, strategies[0], options(12*time.Second))
 		wantAllStored(t, run, run.Sent)
-		if run.P99Millis > 10_000 || run.ThrottledShare >= 0.01 {
-			t.Errorf("a p99 of %v ms and %v throttled, with %d functions", run.P99Millis, run.ThrottledShare, run.PeakConcurrency)
+		if run.P99Millis > 10_000 || run.ThrottledShare >= 0.01 || run.WriteUnitsEach > 0.1 {
+			t.Errorf("a p99 of %v ms, %v throttled and %v units an event", run.P99Millis, run.ThrottledShare, run.WriteUnitsEach)
 		}
 	})
 }

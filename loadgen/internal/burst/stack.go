@@ -30,9 +30,10 @@ import (
 const senders = 64
 
 // Estimate returns a generous guess at what a run on a stack costs: as if no two
-// events shared an item or a request, and five functions never rested.
+// events shared an item or a request, five functions and the folder never rested,
+// and each device had to be read back by a query of its own, through its pages.
 func (s Scenario) Estimate(o Options) price.Cost {
-	const functions, gigabytes, readsADevice = 5, 0.5, 6
+	const functions, gigabytes, folderGigabytes, readsADevice = 5, 0.5, 2, 64
 	events, devices := s.Fleet.Rate()*o.Duration.Seconds(), 0.0
 	for _, g := range s.Fleet {
 		devices += float64(g.Devices) * min(1, o.Duration.Seconds()/g.Every.Seconds())
@@ -41,7 +42,7 @@ func (s Scenario) Estimate(o Options) price.Cost {
 		WriteUnits:    2 * events, // written, then deleted
 		ReadUnits:     readsADevice*devices + events/2,
 		QueueRequests: 1.2 * events, Invocations: math.Ceil(events / 1000),
-		GigabyteSeconds: functions * gigabytes * (o.Duration + o.Drain).Seconds(),
+		GigabyteSeconds: (functions*gigabytes + folderGigabytes) * (o.Duration + o.Drain).Seconds(),
 	}.Cost()
 }
 
@@ -193,10 +194,17 @@ func (v *visit) examine(ctx context.Context, s Scenario, queued bool) (result.Ru
 	return run, nil
 }
 
-// readBack queries each of the run's devices, and so reads no other's own items.
+// readBack reads the run's devices, and spares the owner a scan of the table.
 func (v *visit) readBack(ctx context.Context) error {
 	const readers = 8
 	defer v.options.Watch(func() bench.Status { return bench.Status{Strategy: result.Hotshard, Stage: "reading back"} })()
+	complete, err := v.store.RosterComplete(ctx)
+	if err != nil {
+		return err
+	}
+	if complete {
+		return v.check.ReadBack(ctx, v.store, v.store.ExportPart(ctx, telemetry.Selection{Prefix: v.Mark}))
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(readers)
 	for _, d := range v.Devices() {

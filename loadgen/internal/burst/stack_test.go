@@ -61,9 +61,13 @@ func TestStackIsCheckedAndLeftAsItWas(t *testing.T) {
 			o := options(time.Second)
 			o.Packed = packed
 			o.Drain = 45 * time.Second // enough for the queue, and less than its counts lag
+			scans := env.DynamoDB.Usage(env.TelemetryTable).Calls["Scan"]
 			r, mark, err := onStack(t.Context(), env, wide, o)
 			if err != nil {
 				t.Fatal(err)
+			}
+			if after := env.DynamoDB.Usage(env.TelemetryTable).Calls["Scan"]; after > scans {
+				t.Errorf("the run scanned the owner's table %d times", after-scans)
 			}
 			run := r.Runs[0]
 			wantAllStored(t, run, 105)
