@@ -7,6 +7,7 @@ import (
 
 	"github.com/hotshard/hotshard/insights"
 	"github.com/hotshard/hotshard/loadgen/internal/bench"
+	"github.com/hotshard/hotshard/loadgen/internal/price"
 	"github.com/hotshard/hotshard/loadgen/internal/result"
 	"github.com/hotshard/hotshard/loadgen/internal/traffic"
 )
@@ -24,7 +25,10 @@ var wide = Scenario{WriteUnits: 12_000, Fleet: traffic.Fleet{
 }}
 
 func options(duration time.Duration) Options {
-	return Options{Options: bench.Options{Seed: 1, Duration: duration, Virtual: true}, Drain: time.Minute, ReceiveTime: 20 * time.Millisecond}
+	return Options{
+		Options: bench.Options{Seed: 1, Duration: duration, Virtual: true}, Drain: time.Minute,
+		ReceiveTime: 20 * time.Millisecond, folding: price.Usage{WriteUnits: 0.083}, // as measured for the rollout
+	}
 }
 
 func mustRun(t *testing.T, s Scenario, st strategy, o Options) result.Run {

@@ -61,7 +61,8 @@ type Options struct {
 	// Parameters override the template's, for every strategy.
 	Parameters map[string]string
 
-	// folding is what each reading that a run leaves in a page is charged.
+	// folding is what each reading that a run leaves in a page is charged. Run
+	// measures it, unless it is set.
 	folding price.Usage
 }
 
@@ -92,7 +93,10 @@ func (s Scenario) Run(ctx context.Context, o Options, compare bool) (result.Resu
 		out.Runs, err = s.runSteady(ctx, o, compare)
 		return out, err
 	}
-	if o.folding, err = s.foldingCost(ctx, o); err != nil {
+	if o.folding == (price.Usage{}) {
+		o.folding, err = s.foldingCost(ctx, o)
+	}
+	if err != nil {
 		return out, err
 	}
 	for _, st := range strategies {

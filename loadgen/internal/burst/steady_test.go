@@ -11,22 +11,22 @@ import (
 func TestSteadyCountsFoldingAndReading(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(31 * 24 * time.Hour) // a month of history must not begin before the clock does
-		r, err := Steady(600, 30*time.Second).Run(t.Context(), options(20*time.Second), false)
+		r, err := Steady(30, 10*time.Minute).Run(t.Context(), options(20*time.Second), false)
 		if err != nil {
 			t.Fatal(err)
 		}
 		run := r.Runs[0]
-		wantAllStored(t, run, 400+run.ReplayedEvents)
-		// The writers alone take a twentieth of a unit, and pages must be deleted too.
-		if run.WriteUnitsEach < 0.1 || run.WriteUnitsEach > 0.25 || run.USDByService.SQS < 0.48 {
+		wantAllStored(t, run, 1+run.ReplayedEvents)
+		// So few events are each alone in a page, which is put and then deleted.
+		if run.WriteUnitsEach < 2 || run.WriteUnitsEach > 4 || run.USDByService.SQS < 0.48 {
 			t.Errorf("%v write units an event, at %+v", run.WriteUnitsEach, run.USDByService)
 		}
 		reads := run.Reads
-		if reads.LastHour.Warm.ReadUnits < 10 || reads.Latest.Warm.ReadUnits > 28 || reads.Month.Warm.ReadUnits > 400 {
+		if reads.LastHour.Warm.ReadUnits < 8 || reads.Latest.Warm.ReadUnits < 8 || reads.Month.Warm.ReadUnits < 20 {
 			t.Errorf("reads: %+v, and a month %+v", reads, reads.Month)
 		}
-		if run.BreakEven.LastHourPerSecond == nil || *run.BreakEven.LastHourPerSecond <= 0 {
-			t.Errorf("no break-even: %+v", run.BreakEven)
+		if rate := run.BreakEven.LastHourPerSecond; rate == nil || *rate != 0 {
+			t.Errorf("pages do not pay for this fleet, but the break-even is %+v", run.BreakEven)
 		}
 	})
 }

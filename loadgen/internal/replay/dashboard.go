@@ -45,8 +45,8 @@ func (r *replay) newDashboard() (*dashboard, error) {
 	return &dashboard{replay: r, warm: warm}, err
 }
 
-// watch looks at random devices at random times during the measured cycles, some
-// 300 times in all, until stop is closed.
+// watch looks at random devices at random times during the measured cycle, some
+// 200 times in all, until stop is closed.
 func (d *dashboard) watch(ctx context.Context, stop <-chan struct{}) error {
 	dice, devices := rand.New(rand.NewPCG(d.Seed, 1)), d.traffic.Devices()
 	for {
@@ -133,7 +133,7 @@ func (d *dashboard) readMonth(ctx context.Context, perChunk int) (device string,
 	return device, new(reads.figures()), err
 }
 
-// storeChunks stores each lot of events as the folder's own merge packs it.
+// storeChunks stores each lot of events together.
 func (d *dashboard) storeChunks(ctx context.Context, history *traffic.Traffic, lots [][]int) error {
 	table, err := openTable(d.Bench)
 	if err != nil {
@@ -141,16 +141,30 @@ func (d *dashboard) storeChunks(ctx context.Context, history *traffic.Traffic, l
 	}
 	var items []writer.Item
 	for _, lot := range lots {
-		var pages []aggregator.Page
-		for _, i := range lot { // one by one, or they would go straight to a writer's chunk
-			pages = append(pages, aggregator.Share([]event.Event{history.Event(i)}, aggregator.Options{}, 0).Pages...)
+		events := make([]event.Event, len(lot))
+		for n, i := range lot {
+			events[n] = history.Event(i)
 		}
-		for _, c := range (aggregator.Fold{Now: time.Now(), Finish: true}).Merge(pages, nil).Chunks {
+		for _, c := range pack(events) {
 			items = append(items, itemOf(c))
 		}
 	}
 	errs, _ := table.Put(ctx, items)
 	return cmp.Or(errs...)
+}
+
+// pack returns the chunks that the folder's own merge makes of one device's events.
+func pack(events []event.Event) []aggregator.Chunk {
+	if len(events) == 1 { // the same chunk, sooner
+		chunks, _ := aggregator.Aggregate(events, aggregator.Options{})
+		return chunks
+	}
+	const tooFewForAChunk = 10
+	var pages []aggregator.Page
+	for few := range slices.Chunk(events, tooFewForAChunk) {
+		pages = append(pages, aggregator.Share(few, aggregator.Options{}, 0).Pages...)
+	}
+	return aggregator.Fold{Now: time.Now(), Finish: true}.Merge(pages, nil).Chunks
 }
 
 func (s samples) figures() result.Read {

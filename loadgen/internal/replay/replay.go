@@ -30,10 +30,10 @@ import (
 )
 
 // Folding goes in cycles, in each of which every device gets one chunk. The first
-// cycles come in waves, so measuring starts in the middle of one, and covers whole ones.
+// come in waves, so measuring runs from the middle of one wave to that of the next.
 const (
 	warmUpCycles   = 0.5
-	MeasuredCycles = 2
+	measuredCycles = 1
 )
 
 // A replay that has not levelled out by either limit fails. A cycle takes at most
@@ -92,7 +92,7 @@ type replay struct {
 	events, chunks int
 	// readUnits is what the dashboard has read.
 	readUnits float64
-	// first and last are the ends of the measured cycles, once they have come.
+	// first and last are the ends of the measured cycle, once they have come.
 	first, last *mark
 	foldErr     error
 }
@@ -125,7 +125,7 @@ func start(ctx context.Context, cfg Config) (*replay, error) {
 	return r, nil
 }
 
-// level writes until the measured cycles are over, and returns their meters.
+// level writes until the measured cycle is over, and returns its meters.
 func (r *replay) level(ctx context.Context) (mark, error) {
 	var folder *mapping.Schedule
 	schedule := r.Stack.ScheduleConfig(stack.FoldFunction, r.Function(stack.FoldFunction))
@@ -166,7 +166,7 @@ func (r *replay) afterFold(reply []byte, err error, function mapping.Usage) {
 	switch {
 	case r.first == nil && float64(r.chunks) >= warmUpCycles*float64(devices):
 		r.first = new(r.mark(function))
-	case r.first != nil && r.last == nil && r.chunks-r.first.chunks >= MeasuredCycles*devices:
+	case r.first != nil && r.last == nil && r.chunks-r.first.chunks >= measuredCycles*devices:
 		r.last = new(r.mark(function))
 	}
 }
@@ -213,7 +213,7 @@ func (r *replay) write(ctx context.Context, done func() bool) error {
 func (r *replay) progress(done func() bool) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	chunks := int((warmUpCycles + MeasuredCycles) * float64(r.Group.Devices))
+	chunks := int((warmUpCycles + measuredCycles) * float64(r.Group.Devices))
 	r.Report(bench.Status{
 		Strategy: result.Hotshard, Stage: "folding in virtual time", Done: min(r.chunks, chunks), Total: chunks, Detail: "chunks",
 	})

@@ -55,7 +55,7 @@ func Shared(ctx context.Context, cfg Config) (State, error) {
 // Unshared replays a fleet whose Parameters turn sharing off. There is nothing to
 // level out, so it is short, and the dashboard reads a device with a made history.
 func Unshared(ctx context.Context, cfg Config) (State, error) {
-	const events = 20_000
+	const batches = 25
 	r, err := start(ctx, cfg)
 	if err != nil {
 		return State{}, err
@@ -66,7 +66,7 @@ func Unshared(ctx context.Context, cfg Config) (State, error) {
 		return State{}, err
 	}
 	before := r.mark(mapping.Usage{})
-	if err := r.write(ctx, func() bool { return r.events >= events }); err != nil {
+	if err := r.write(ctx, func() bool { return r.events >= batches*cfg.Batches.Sizes[0] }); err != nil {
 		return State{}, err
 	}
 	written := r.mark(mapping.Usage{}).since(before)

@@ -157,7 +157,7 @@ func sentLive(r result.Run) int {
 func steadyNotes(r result.Run) []string {
 	lines := []string{say("%d events took the real way in, which gave its cost, the latency and the table's use. Another %d "+
 		"went straight to the store in virtual time, in batches of the same sizes. Storing, folding and reading are "+
-		"averaged over two whole cycles of the folder, %.0f minutes. A read's wait leaves out processor time.",
+		"averaged over a whole cycle of the folder, %.0f minutes. A read's wait leaves out processor time.",
 		sentLive(r), r.ReplayedEvents, r.MeasuredSeconds/60)}
 	above := func(rate *float64, of string) {
 		if rate != nil {
