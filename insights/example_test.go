@@ -38,14 +38,14 @@ func Example() {
 func busyTable(ctx context.Context) aws.Config {
 	stack, err := sandbox.New(sandbox.Config{})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	context.AfterFunc(ctx, stack.Close)
 	awsConfig := stack.AWS
 	db, table := dynamodb.NewFromConfig(awsConfig), new("readings")
 	must := func(_ any, err error) {
 		if err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 	}
 	must(db.CreateTable(ctx, &dynamodb.CreateTableInput{

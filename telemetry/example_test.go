@@ -16,17 +16,17 @@ func Example() {
 	ctx := context.Background()
 	stack, err := sandbox.New(sandbox.Config{}) // in your program: config.LoadDefaultConfig, and your table
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer stack.Close()
 
 	w, err := writer.New(stack.AWS, writer.Config{})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	store, err := telemetry.New(w, stack.TelemetryTable, telemetry.Config{})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 
 	at := time.Date(2026, 3, 4, 5, 6, 7, 0, time.UTC)
@@ -36,12 +36,12 @@ func Example() {
 	}
 	for _, batch := range [][]event.Event{events, events[1:]} { // the second is a repeat
 		if _, err := store.Write(ctx, batch); err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 	}
 	for reading, err := range store.Query(ctx, "pump-7", telemetry.Range{}) {
 		if err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 		fmt.Println(string(reading.AppendJSON(nil)))
 	}
