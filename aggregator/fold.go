@@ -83,7 +83,7 @@ func (f Fold) Merge(pages, roster []Page) (out Folded) {
 		byTerms, traces := separate(d.rows)
 		readings := join(byTerms)
 		out.Readings += len(readings)
-		if settle || content(readings) >= chunkWorth {
+		if settle || worthAChunk(readings) {
 			for _, alike := range byTerms {
 				p.pack(alike)
 			}
@@ -113,6 +113,15 @@ func (f Fold) Merge(pages, roster []Page) (out Folded) {
 		out.Pages = append(out.Pages, p.spread(devices, f.Node, f.Node.Depth()+1, LeafDepth)...)
 	}
 	return out
+}
+
+// worthAChunk reports whether a device's readings, in order of time, should leave
+// the tree. One that has taken hours to gather half a chunk's worth would wait out
+// its day further down, and that step's put and delete cost more than the chunk.
+func worthAChunk(readings []row) bool {
+	const slow = 2 * time.Hour
+	bytes := content(readings)
+	return bytes >= chunkWorth || bytes >= chunkWorth/2 && span(readings) >= slow
 }
 
 // read returns the rows of pages that are to live on.

@@ -262,6 +262,24 @@ func TestAFoldNeitherMixesTermsNorThins(t *testing.T) {
 	}
 }
 
+func TestASlowDeviceGetsAChunkSooner(t *testing.T) {
+	const devices = 2 * fewDevices
+	for gap, want := range map[time.Duration]int{time.Minute: 0, 15 * time.Minute: devices} {
+		var pages []Page
+		for round := range 24 { // about two thirds of a chunk's worth
+			events := make([]event.Event, devices)
+			for i := range events {
+				values := []event.Value{{Name: "v", JSON: "1234567890.1234567"}}
+				events[i] = event.Event{Device: fmt.Sprint(i), Time: epoch.Add(time.Duration(round) * gap), Values: values}
+			}
+			pages = append(pages, Share(events, Options{}, 0).Pages...)
+		}
+		if got := len((Fold{Now: epoch}).Merge(pages, nil).Chunks); got != want {
+			t.Errorf("every %v: %d chunks, want %d", gap, got, want)
+		}
+	}
+}
+
 func TestALargeRosterMovesDown(t *testing.T) {
 	var events []event.Event
 	for i := range maxRosterDevices + 1 {

@@ -162,13 +162,22 @@ func (r *replay) afterFold(reply []byte, err error, function mapping.Usage) {
 		return
 	}
 	r.chunks += folded.Chunks
-	devices := r.Group.Devices
 	switch {
-	case r.first == nil && float64(r.chunks) >= warmUpCycles*float64(devices):
+	case r.first == nil && float64(r.chunks) >= warmUpCycles*float64(r.Group.Devices):
 		r.first = new(r.mark(function))
-	case r.first != nil && r.last == nil && r.chunks-r.first.chunks >= measuredCycles*devices:
+	case r.first != nil && r.last == nil && r.cycleIsOver():
 		r.last = new(r.mark(function))
 	}
+}
+
+// cycleIsOver reports whether a whole cycle has passed since the first mark.
+func (r *replay) cycleIsOver() bool {
+	// What is a day old is folded in one wave, which may give a device several chunks.
+	const day = 24 * time.Hour
+	if r.first.elapsed >= day {
+		return time.Since(r.traffic.Start) >= r.first.elapsed+day
+	}
+	return r.chunks-r.first.chunks >= measuredCycles*r.Group.Devices
 }
 
 // mark reads the meters. All that the writers and the dashboard have not used is the folder's.
