@@ -11,22 +11,25 @@ import (
 func TestSteadyCountsFoldingAndReading(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(31 * 24 * time.Hour) // a month of history must not begin before the clock does
-		r, err := Steady(30, 10*time.Minute).Run(t.Context(), options(20*time.Second), false)
+		// So few devices, a few to a batch, get their chunks from the root, and soon.
+		o := options(2 * time.Minute)
+		o.Parameters = map[string]string{"BatchWindowSeconds": "20", "Writers": "2"}
+		r, err := Steady(30, 2*time.Minute).Run(t.Context(), o, false)
 		if err != nil {
 			t.Fatal(err)
 		}
 		run := r.Runs[0]
-		wantAllStored(t, run, 1+run.ReplayedEvents)
-		// So few events are each alone in a page, which is put and then deleted.
-		if run.WriteUnitsEach < 2 || run.WriteUnitsEach > 4 || run.USDByService.SQS < 0.48 {
+		wantAllStored(t, run, 30+run.ReplayedEvents)
+		// A page of about three readings is put and then deleted, and the folder writes too.
+		if run.WriteUnitsEach < 0.6 || run.WriteUnitsEach > 2 || run.USDByService.SQS < 0.48 {
 			t.Errorf("%v write units an event, at %+v", run.WriteUnitsEach, run.USDByService)
 		}
 		reads := run.Reads
 		if reads.LastHour.Warm.ReadUnits < 8 || reads.Latest.Warm.ReadUnits < 8 || reads.Month.Warm.ReadUnits < 20 {
 			t.Errorf("reads: %+v, and a month %+v", reads, reads.Month)
 		}
-		if rate := run.BreakEven.LastHourPerSecond; rate == nil || *rate != 0 {
-			t.Errorf("pages do not pay for this fleet, but the break-even is %+v", run.BreakEven)
+		if rate := run.BreakEven.LastHourPerSecond; rate == nil || *rate > 0.1 {
+			t.Errorf("pages hardly pay for this fleet, but the break-even is %+v", run.BreakEven)
 		}
 	})
 }
