@@ -27,7 +27,7 @@ type Fold struct {
 
 // An Edit is what a fold erases or changes on its way.
 type Edit struct {
-	// Devices lose their traces, and the readings from From to before To. Zero
+	// Devices lose their readings and traces from From to before To. Zero
 	// leaves that end open.
 	Devices  map[string]bool
 	From, To time.Time
@@ -144,10 +144,10 @@ func (f Fold) read(pages []Page, erased *int) (rows []row, damage map[int]error)
 		case r.expired(f.Now):
 			continue
 		case f.Edit == nil:
-		case r.trace && f.Edit.Devices[r.Device]:
-			continue
 		case f.Edit.Erases(r.Device, r.Time):
-			*erased++
+			if !r.trace {
+				*erased++
+			}
 			continue
 		case f.Edit.Expires != nil:
 			r.expires = unixOrZero(*f.Edit.Expires)

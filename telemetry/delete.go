@@ -83,7 +83,8 @@ func (r *run) eraseShard(ctx context.Context, device string, shard int, paged bo
 		if err := r.write(ctx, parts.remainders, r.store.hot.Put); err != nil {
 			return err
 		}
-		if paged { // the device's traces have gone, since any might have been of an erased reading
+		// The traces of erased readings go next, and these take their place.
+		if paged {
 			if err := r.trace(ctx, append(parts.kept, parts.remainders...)); err != nil {
 				return err
 			}

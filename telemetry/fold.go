@@ -138,8 +138,8 @@ func (s *Store) forget(ctx context.Context, claims []claim) {
 
 // editTree folds the pages that an edit concerns, with no other fold at work on
 // them. An edit that names no devices, or none at all, folds every page all the
-// way. Afterwards it calls then, if set, still undisturbed.
-func (s *Store) editTree(ctx context.Context, edit *aggregator.Edit, then func(context.Context, *run) error) (*run, error) {
+// way. Before that it calls first, if set, equally undisturbed.
+func (s *Store) editTree(ctx context.Context, edit *aggregator.Edit, first func(context.Context, *run) error) (*run, error) {
 	r := s.newRun(decodePlan(writer.Item{}))
 	partitions, top := nodesAt(partitionDepth), aggregator.Root
 	r.all = edit == nil || len(edit.Devices) == 0
@@ -153,18 +153,20 @@ func (s *Store) editTree(ctx context.Context, edit *aggregator.Edit, then func(c
 	defer held.release()
 	ctx, r.began, r.edit = held.ctx, time.Now(), edit
 
-	paged, err := s.isPaged(ctx)
-	if paged {
-		for _, partition := range partitions {
-			r.want(aggregator.Root, partition.Ancestor(polledDepth))
+	if first != nil {
+		if err := first(ctx, r); err != nil {
+			return r, err
 		}
-		err = r.survey(ctx, partitions)
-		err = cmp.Or(err, r.foldLevels(ctx))
 	}
-	if err == nil && then != nil {
-		err = then(ctx, r)
+	paged, err := s.isPaged(ctx)
+	if !paged {
+		return r, err
 	}
-	return r, err
+	for _, partition := range partitions {
+		r.want(aggregator.Root, partition.Ancestor(polledDepth))
+	}
+	err = r.survey(ctx, partitions)
+	return r, cmp.Or(err, r.foldLevels(ctx))
 }
 
 // ownersOf returns the partitions that own devices, and the deepest node that

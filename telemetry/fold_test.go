@@ -480,3 +480,33 @@ func TestAWriterOnASlowLinkStillWritesAndSharesPages(t *testing.T) {
 		}
 	})
 }
+
+func TestAnErasureThatDiesHidesNoDeviceFromTheFleet(t *testing.T) {
+	inVirtualTime(t, dynamo.Config{Unlimited: true}, func(t *testing.T, env *sandboxtest.Env) {
+		p := sharing(t, env.Tables, telemetry.Config{})
+		for fatal, finished := int64(1), false; !finished; fatal++ {
+			device := fmt.Sprint("d", fatal)
+			p.write(reading(device, 0, 1), reading(device, time.Hour, 2))
+			time.Sleep(25 * time.Hour)
+			p.fold(telemetry.FoldOptions{})
+
+			ctx, kill := context.WithCancel(t.Context())
+			var writes atomic.Int64
+			doomed := env.Tables
+			doomed.AWS = env.AWSConfig(model.WithLifetime(ctx), model.WithInterceptor(func(_ context.Context, call model.Call, next func() error) error {
+				if call.Operation == "BatchWriteItem" && writes.Add(1) == fatal {
+					defer kill()
+				}
+				return next()
+			}))
+			_, _ = start(t, doomed, telemetry.Config{}).Erase(ctx, []string{device}, epoch.Add(time.Minute), time.Time{})
+			finished = ctx.Err() == nil
+			kill()
+			if !slices.Contains(p.traced(), device) {
+				t.Fatalf("after %d writes of the erasure, the device has no trace", fatal)
+			}
+			time.Sleep(2 * time.Minute) // its claim runs out
+			p.fold(telemetry.FoldOptions{})
+		}
+	})
+}
