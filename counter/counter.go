@@ -37,6 +37,9 @@ type Config struct {
 	// to save about 200 bytes an add. The same id then counts again, unless its
 	// [ledger.Op.Sent] shows it to be [ledger.ErrTooOld]. Zero keeps it for good.
 	ReceiptLife time.Duration
+	// Inbox lets processes that have few callers each, as Lambda functions do, share
+	// transactions once their adds conflict. It needs dynamodb:Query on the table.
+	Inbox bool
 }
 
 // A Store holds the counters of one table. It is safe for concurrent use; share
@@ -45,6 +48,8 @@ type Store struct {
 	table       *writer.Table
 	shards      *commit.Shards
 	queue       *commit.Queue[add]
+	inbox       *commit.Inbox // or nil
+	pace        commit.Pace
 	maxShards   int
 	receiptLife time.Duration
 
@@ -73,6 +78,9 @@ func New(w *writer.Writer, table string, cfg Config) (*Store, error) {
 		counters:    commit.NewCache(func(name string) *counter { return &counter{name: name} }),
 	}
 	s.queue = commit.NewQueue(s.serve)
+	if cfg.Inbox {
+		s.inbox = commit.NewInbox(t, "counter", s.addForAnother)
+	}
 	return s, nil
 }
 
@@ -85,7 +93,7 @@ func (s *Store) Add(ctx context.Context, op ledger.Op) error {
 	}
 	ctx, cancel := commit.Bound(ctx)
 	defer cancel()
-	receipt, err := s.apply(ctx, &op)
+	receipt, err := s.apply(ctx, &op, s.inbox)
 	if err != nil {
 		return err
 	}
@@ -99,9 +107,21 @@ func (s *Store) Add(ctx context.Context, op ledger.Op) error {
 	}
 }
 
-func (s *Store) apply(ctx context.Context, op *ledger.Op) (commit.Receipt, error) {
+// addForAnother applies an add from the inbox. Its caller reads the receipt.
+func (s *Store) addForAnother(ctx context.Context, op ledger.Op) error {
+	op, err := op.As(ledger.Add)
+	if err != nil {
+		return err
+	}
+	_, err = s.apply(ctx, &op, nil)
+	return err
+}
+
+// apply waits for op's receipt. The inbox may be nil.
+func (s *Store) apply(ctx context.Context, op *ledger.Op, inbox *commit.Inbox) (commit.Receipt, error) {
 	s.mu.Lock()
-	c, _ := s.counters.Pin(op.Counter)
+	c, callers := s.counters.Pin(op.Counter)
+	width := c.width
 	s.mu.Unlock()
 	defer func() {
 		s.mu.Lock()
@@ -111,13 +131,17 @@ func (s *Store) apply(ctx context.Context, op *ledger.Op) (commit.Receipt, error
 
 	j := commit.NewJob(commit.ReceiptKey(ledger.Add, op.ID, op.Counter), add{Op: op, counter: c, route: firstRoute(op.Delta)})
 	j.Repeat = op.Redelivered
-	if s.receiptLife == 0 || time.Since(op.Sent) < s.receiptLife {
-		return s.queue.Do(ctx, op.Counter, j)
+	if s.receiptLife > 0 && time.Since(op.Sent) >= s.receiptLife {
+		commit.FailUnlessDone(ctx, s.table, []*job{j}, fmt.Errorf(
+			"%w: add %q was sent at %s, and receipts last %g days; if it was never counted, send it anew",
+			ledger.ErrTooOld, op.ID, op.Sent.UTC().Format(time.RFC3339), s.receiptLife.Hours()/24))
+		return j.Result()
 	}
-	commit.FailUnlessDone(ctx, s.table, []*job{j}, fmt.Errorf(
-		"%w: add %q was sent at %s, and receipts last %g days; if it was never counted, send it anew",
-		ledger.ErrTooOld, op.ID, op.Sent.UTC().Format(time.RFC3339), s.receiptLife.Hours()/24))
-	return j.Result()
+	if inbox.Takes(op, callers) {
+		share := commit.Share{Inbox: inbox, Op: op, Name: op.Counter, Crowd: &c.crowd, Shards: width}
+		return s.queue.DoShared(ctx, j, share)
+	}
+	return s.queue.Do(ctx, op.Counter, j)
 }
 
 // Get returns a counter's value, which is 0 if nothing was ever added. It

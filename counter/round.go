@@ -19,6 +19,7 @@ type counter struct {
 	name  string
 	width int // 0 until it is read
 	cells commit.Cells
+	crowd commit.Crowd
 }
 
 type job = commit.Job[add]
@@ -66,7 +67,7 @@ func (s *Store) serve(ctx context.Context, jobs []*job) {
 	entries, sum := s.group(jobs, way)
 	outcome := commit.Outcome{Shards: make([]writer.Reason, 1)}
 	if len(entries) > 0 {
-		outcome = commit.Transact(ctx, s.table, jobs, entries, []writer.Action{s.addTo(c.name, n, sum)})
+		outcome = commit.Transact(ctx, s.table, &s.pace, jobs, entries, []writer.Action{s.addTo(c.name, n, sum)})
 	}
 	reason := outcome.Shards[0]
 	s.mu.Lock()

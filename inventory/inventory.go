@@ -35,6 +35,9 @@ type Config struct {
 	// SweepGrace is how long [Store.Sweep] leaves an overdue hold alone, so that
 	// a confirm which was sent in time can arrive. Default 0.
 	SweepGrace time.Duration
+	// Inbox lets processes that have few callers each, as Lambda functions do, share
+	// transactions once their orders conflict. It needs dynamodb:Query on the table.
+	Inbox bool
 }
 
 // A Store holds the products and orders of one table. It is safe for concurrent
@@ -44,6 +47,8 @@ type Store struct {
 	table   *writer.Table
 	buckets *commit.Shards
 	queue   *commit.Queue[work]
+	inbox   *commit.Inbox // or nil
+	pace    commit.Pace
 	cfg     Config
 
 	mu        sync.Mutex
@@ -80,5 +85,8 @@ func New(w *writer.Writer, table string, cfg Config) (*Store, error) {
 		products: commit.NewCache(newProduct),
 	}
 	s.queue = commit.NewQueue(s.serve)
+	if cfg.Inbox {
+		s.inbox = commit.NewInbox(t, "stock", s.placeForAnother)
+	}
 	return s, nil
 }

@@ -42,7 +42,14 @@ func (s *Store) PlaceWith(ctx context.Context, op ledger.Op, items ...types.Tran
 	defer cancel()
 	j := orderJob(&op)
 	j.Work.foreign = items
-	receipt, err := s.do(ctx, j)
+	s.arrive(&j.Work)
+	defer s.depart(&j.Work)
+	var receipt commit.Receipt
+	if share, ok := s.shareOf(&op, &j.Work); ok {
+		receipt, err = s.queue.DoShared(ctx, j, share)
+	} else {
+		receipt, err = s.queue.Do(ctx, j.Work.busiest.sku, j)
+	}
 	return s.placed(&op, receipt, err)
 }
 

@@ -22,6 +22,7 @@ type product struct {
 	// turn is held by the round that is choosing buckets, or waiting for some.
 	turn  chan struct{}
 	cells commit.Cells
+	crowd commit.Crowd
 
 	// believed guides the choice of buckets. It may be wrong either way: the
 	// buckets' conditions stop a sale, and only a proof refuses one.

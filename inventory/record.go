@@ -145,22 +145,14 @@ func jsonAttr(item writer.Item, name string, into any) error {
 	return json.Unmarshal([]byte(text), into)
 }
 
-func timeAttr(item writer.Item, name string) time.Time {
-	millis, ok := item.Int(name)
-	if !ok {
-		return time.Time{}
-	}
-	return time.UnixMilli(millis).UTC()
-}
-
 func (s *Store) decodeRecord(id string, item writer.Item) (record, error) {
 	if err := s.table.CheckVersion(item, orderVersion); err != nil {
 		return record{}, err
 	}
 	r := record{Order: ledger.Order{
 		ID:        id,
-		Expires:   timeAttr(item, holdDueAttr),
-		PlacedAt:  timeAttr(item, placedAttr),
+		Expires:   item.Time(holdDueAttr),
+		PlacedAt:  item.Time(placedAttr),
 		Revivable: item.Attrs[revivableAttr] != nil,
 	}}
 	r.fingerprint, _ = item.Text(commit.FingerprintAttr)

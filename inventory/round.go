@@ -141,7 +141,7 @@ func (s *Store) transact(ctx context.Context, jobs []*job, pl *plan) {
 		}
 	}
 
-	outcome := commit.Transact(ctx, s.table, jobs, entries, actions)
+	outcome := commit.Transact(ctx, s.table, &s.pace, jobs, entries, actions)
 
 	s.mu.Lock()
 	reasons := outcome.Shards

@@ -55,6 +55,7 @@ type work struct {
 	arrived  tick
 	products []*product // one for each item
 	busiest  *product   // whose line it waits in
+	callers  int        // on that product, with this one
 }
 
 // A draw has the units of one item, by bucket.
@@ -140,7 +141,7 @@ func (s *Store) doAlone(ctx context.Context, j *job) {
 		commit.Write(ctx, s.table, j, entry.Receipt)
 	}
 	for !j.Finished() {
-		commit.Transact(ctx, s.table, []*job{j}, []commit.Entry[work]{entry}, nil).BackOff(ctx)
+		commit.Transact(ctx, s.table, &s.pace, []*job{j}, []commit.Entry[work]{entry}, nil).BackOff(ctx)
 	}
 }
 
@@ -150,11 +151,10 @@ func (s *Store) arrive(w *work) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	w.arrived, w.products = s.now(), make([]*product, len(w.items))
-	most := 0
 	for i, item := range w.items {
 		var users int
-		if w.products[i], users = s.products.Pin(item.SKU); users > most {
-			w.busiest, most = w.products[i], users
+		if w.products[i], users = s.products.Pin(item.SKU); users > w.callers {
+			w.busiest, w.callers = w.products[i], users
 		}
 	}
 }

@@ -51,6 +51,15 @@ func (i Item) Int(name string) (int64, bool) {
 	return n, err == nil
 }
 
+// Time returns a number attribute of epoch milliseconds, or the zero time if the item has none.
+func (i Item) Time(name string) time.Time {
+	millis, ok := i.Int(name)
+	if !ok {
+		return time.Time{}
+	}
+	return time.UnixMilli(millis).UTC()
+}
+
 // Text returns s as an attribute.
 func Text(s string) types.AttributeValue { return &types.AttributeValueMemberS{Value: s} }
 

@@ -11,6 +11,8 @@ import (
 const (
 	minSlot, maxSlot = 10 * time.Millisecond, 20 * time.Millisecond
 	maxSlots         = 100
+	// A group of fewer than smallGroup jobs is one of a process with few callers.
+	smallGroup = 4
 )
 
 // BackOff waits a random time after a setback, or until ctx ends.
@@ -23,12 +25,18 @@ func (o Outcome) BackOff(ctx context.Context) {
 		return
 	}
 	doublings := min(o.Setbacks-1, 8)
-	if o.jobs < 4 {
+	if o.jobs < smallGroup {
 		doublings *= 3
 	}
 	slots := min(2<<doublings, maxSlots)
+	sleep(ctx, 1+rand.N(time.Duration(slots)*min(max(o.took, minSlot), maxSlot)))
+}
+
+// sleep waits for d, and reports false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
 	select {
-	case <-time.After(1 + rand.N(time.Duration(slots)*min(max(o.took, minSlot), maxSlot))):
+	case <-time.After(d):
 	case <-ctx.Done():
 	}
+	return ctx.Err() == nil
 }

@@ -26,6 +26,10 @@ type Job[W any] struct {
 	// may be why one was rejected.
 	Alone bool
 
+	// mayYield lets it leave its line for an inbox, after so many conflicts.
+	mayYield  bool
+	conflicts int
+
 	setback  atomic.Pointer[error] // the last of them
 	inDoubt  atomic.Bool           // a write for it may have landed, or may yet
 	finished atomic.Bool
@@ -37,6 +41,8 @@ type Job[W any] struct {
 	ctx   context.Context
 	place *list.Element
 	round *round
+	// yielded is closed when it has left its line unfinished.
+	yielded chan struct{}
 }
 
 // NewJob returns a job for the receipt at key.
@@ -46,6 +52,8 @@ func NewJob[W any](key writer.Key, work W) *Job[W] {
 
 // Finished reports whether the job has a result.
 func (j *Job[W]) Finished() bool { return j.finished.Load() }
+
+func (j *Job[W]) yields() bool { return j.mayYield && j.conflicts >= conflictsToYield }
 
 // Result waits for the job to be finished.
 func (j *Job[W]) Result() (Receipt, error) {

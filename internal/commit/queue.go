@@ -10,6 +10,7 @@ package commit
 import (
 	"container/list"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -77,17 +78,25 @@ func (q *Queue[W]) Do(ctx context.Context, name string, job *Job[W]) (Receipt, e
 		l = &line[W]{name: name}
 		q.lines[name] = l
 	}
-	job.ctx, job.place = ctx, l.waiting.PushBack(job)
+	var yielded chan struct{}
+	if job.mayYield {
+		yielded = make(chan struct{})
+	}
+	job.ctx, job.place, job.yielded = ctx, l.waiting.PushBack(job), yielded
 	q.dispatch(l)
 	q.mu.Unlock()
 
 	select {
 	case <-job.done:
+	case <-yielded:
+		return Receipt{}, errYielded
 	case <-ctx.Done():
 	}
 	q.leave(l, job, ctx.Err())
 	return job.Result()
 }
+
+var errYielded = errors.New("the job has left its line for the inbox")
 
 // leave fails job with cause, unless it is finished.
 func (q *Queue[W]) leave(l *line[W], job *Job[W], cause error) {
@@ -144,7 +153,12 @@ func (q *Queue[W]) run(ctx context.Context, l *line[W], r *round, jobs []*Job[W]
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, job := range slices.Backward(jobs) {
-		if job.round = nil; !job.Finished() {
+		job.round = nil
+		switch {
+		case job.Finished():
+		case job.yields():
+			close(job.yielded)
+		default:
 			job.place = l.waiting.PushFront(job)
 		}
 	}

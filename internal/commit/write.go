@@ -38,7 +38,7 @@ type Outcome struct {
 	// that action cancelled the transaction.
 	Shards []writer.Reason
 	// Setbacks is 0 unless the transaction met a conflict or a throttle. Then it
-	// is the most that any of its jobs has met.
+	// is the most that any of its jobs has met, but for those that leave for an inbox.
 	Setbacks int
 
 	jobs int
@@ -52,7 +52,7 @@ type Outcome struct {
 // second of two jobs with one key needs no entry. An error fails the entries'
 // jobs. After a cancellation, the jobs without a receipt are left to try again.
 func Transact[W any](
-	ctx context.Context, table *writer.Table, round []*Job[W], entries []Entry[W], shards []writer.Action,
+	ctx context.Context, table *writer.Table, pace *Pace, round []*Job[W], entries []Entry[W], shards []writer.Action,
 ) Outcome {
 	// The request has the receipts, the shards, the further actions and the foreign items, in that order.
 	jobs := make([]*Job[W], len(entries))
@@ -66,6 +66,10 @@ func Transact[W any](
 		foreign = append(foreign, entry.Foreign...)
 	}
 	actions = append(append(actions, shards...), also...)
+	paced := len(entries) >= smallGroup
+	if paced {
+		pace.wait(ctx, len(actions)+len(foreign))
+	}
 	start := time.Now()
 	err := table.Transact(ctx, actions, foreign...)
 
@@ -80,6 +84,10 @@ func Transact[W any](
 			entry.Job.finish(Receipt{Item: receipts[entry.Job.Key], Written: true}, nil)
 		}
 	case ok:
+		// Receipts are spread over the table, so their throttles are the table's, and not one key's.
+		if paced && slices.ContainsFunc(canceled.Reasons[:len(entries)], isThrottled) {
+			pace.noteThrottle()
+		}
 		outcome.Shards = canceled.Reasons[len(entries):][:len(shards)]
 		outcome.Setbacks = noteCanceled(ctx, table, jobs, canceled, receipts)
 		further := canceled.Reasons[len(entries)+len(shards):]
@@ -99,6 +107,8 @@ func Transact[W any](
 	}
 	return outcome
 }
+
+func isThrottled(r writer.Reason) bool { return r.Code == writer.Throttled }
 
 // noteCanceled adds the receipts that were in the way to found, and returns
 // [Outcome.Setbacks].
@@ -120,6 +130,11 @@ func noteCanceled[W any](
 		if setback != nil {
 			job.setback.Store(&setback)
 			job.Setbacks++
+		}
+		if errors.Is(setback, errConflict) {
+			job.conflicts++
+		}
+		if setback != nil && !job.yields() {
 			setbacks = max(setbacks, job.Setbacks)
 		}
 		if reason := canceled.Reasons[i]; reason.Code == writer.ConditionFailed && reason.Old.Exists() {
