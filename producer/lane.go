@@ -15,13 +15,14 @@ const messageOverhead = 256
 // Its first failure stops it until the failure is collected, so memory stays
 // bounded and nothing overtakes a message that was not sent.
 type lane struct {
-	setting  string // the field of Config that names the queue
-	url      string
-	send     func([]Message) []error
-	linger   time.Duration
-	capacity int // bytes
-	workers  int
-	portion  int // messages that a worker takes at once
+	setting   string // the field of Config that names the queue
+	url       string
+	send      func([]Message) []error
+	linger    time.Duration
+	capacity  int // bytes
+	packBytes int
+	workers   int
+	portion   int // messages that a worker takes at once
 
 	mu       sync.Mutex
 	pack     []byte // lines that are not yet a message
@@ -45,7 +46,7 @@ func (l *lane) addLine(ctx context.Context, line []byte) error {
 	if err := l.admit(ctx, len(line)+1); err != nil {
 		return err
 	}
-	if len(l.pack)+len(line)+1 > PackBytes {
+	if len(l.pack)+len(line)+1 > l.packBytes {
 		l.seal()
 	}
 	if len(l.pack) == 0 {
@@ -74,6 +75,7 @@ func (l *lane) add(ctx context.Context, m Message) error {
 	if err := l.admit(ctx, weight(m)); err != nil {
 		return err
 	}
+	l.seal() // so that m does not overtake what was taken before it
 	l.waiting = append(l.waiting, m)
 	l.dispatch()
 	return nil

@@ -38,6 +38,11 @@ const (
 	defaultLinger      = 200 * time.Millisecond
 	defaultBufferBytes = 16 << 20
 	fairPortion        = 100
+
+	// Operations are packed by about a hundred, since a message that fails in part
+	// comes again whole. They wait for each other about as long as a call takes.
+	opPackBytes = 8 << 10
+	opLinger    = 20 * time.Millisecond
 )
 
 var (
@@ -56,7 +61,7 @@ type Config struct {
 	// nil or returns "", all orders and restocks join [DefaultLine].
 	FairLine func(ledger.Op) string
 	// Linger is how long an event waits for others to share its message.
-	// Operations do not wait. Default 200 ms.
+	// Default 200 ms. An operation waits for at most 20 ms.
 	Linger time.Duration
 	// BufferBytes bounds what waits for each queue. Default 16 MB.
 	BufferBytes int
@@ -94,13 +99,15 @@ func New(awsConfig aws.Config, cfg Config) (*Producer, error) {
 	newLane := func(setting, url string, workers, portion int) *lane {
 		return &lane{
 			setting: setting, url: url, workers: workers, portion: portion,
-			linger: cmp.Or(cfg.Linger, defaultLinger), capacity: cfg.BufferBytes,
+			linger: cmp.Or(cfg.Linger, defaultLinger), capacity: cfg.BufferBytes, packBytes: PackBytes,
 			send: func(messages []Message) []error { return sender.Send(ctx, url, messages) },
 		}
 	}
+	ops := newLane("LedgerQueueURL", cfg.LedgerQueueURL, sender.config.Concurrency, maxBatchEntries)
+	ops.linger, ops.packBytes = min(ops.linger, opLinger), opPackBytes
 	return &Producer{
 		events:   newLane("TelemetryQueueURL", cfg.TelemetryQueueURL, sender.config.Concurrency, maxBatchEntries),
-		ops:      newLane("LedgerQueueURL", cfg.LedgerQueueURL, sender.config.Concurrency, maxBatchEntries),
+		ops:      ops,
 		fair:     newLane("FairQueueURL", cfg.FairQueueURL, 1, fairPortion), // one worker keeps the order
 		fairLine: cfg.FairLine,
 		abort:    abort,
@@ -120,12 +127,16 @@ func (p *Producer) Send(ctx context.Context, e event.Event) error {
 	return p.events.addLine(ctx, e.AppendJSON(scratch[:0]))
 }
 
-// SendOp takes an operation for the ledger queue, which keeps no order. Each is
-// a message of its own, so that one that must wait holds up no other.
+// SendOp takes an operation for the ledger queue, which keeps no order. Orders,
+// restocks and adds share messages. An operation on an existing order has its
+// own, since it may have to wait for that order, and must hold up no other.
 func (p *Producer) SendOp(ctx context.Context, op ledger.Op) error {
 	m, err := opMessage(op)
 	if err != nil {
 		return err
+	}
+	if op.Kind == ledger.Place || op.Kind == ledger.Restock || op.Kind == ledger.Add {
+		return p.ops.addLine(ctx, []byte(m.Body))
 	}
 	return p.ops.add(ctx, m)
 }

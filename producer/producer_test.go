@@ -84,7 +84,7 @@ func TestPackingCostsUnderOneRequestForAHundredEvents(t *testing.T) {
 	})
 }
 
-func TestEventsLingerAndOperationsDoNot(t *testing.T) {
+func TestEventsLingerLongerThanOperations(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, env := start(t, 0, producer.Config{})
 		began := time.Now()
@@ -95,8 +95,31 @@ func TestEventsLingerAndOperationsDoNot(t *testing.T) {
 		time.Sleep(100 * time.Millisecond)
 		must(t, p.Send(t.Context(), reading(2)))
 		<-env.Stack.Queue(stack.TelemetryQueue).Available()
-		if ops != 5*time.Millisecond || time.Since(began) != 205*time.Millisecond || len(distinct(t, env)) != 2 {
+		if ops != 25*time.Millisecond || time.Since(began) != 205*time.Millisecond || len(distinct(t, env)) != 2 {
 			t.Errorf("the operation took %v, and %d events %v", ops, len(distinct(t, env)), time.Since(began))
+		}
+	})
+}
+
+func TestOperationsShareMessagesUnlessTheyMayHaveToWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, env := start(t, 0, producer.Config{Concurrency: 1})
+		for n := range 200 {
+			must(t, p.SendOp(t.Context(), order(strconv.Itoa(1000+n), "kettle")))
+		}
+		must(t, p.SendOp(t.Context(), ledger.Op{Kind: ledger.Confirm, ID: "1199"}))
+		must(t, p.SendOp(t.Context(), order("last", "kettle")))
+		must(t, p.Flush(t.Context()))
+		var sizes []int
+		for _, m := range env.Stack.Queue(stack.LedgerQueue).Peek() {
+			entries := ledger.Parse([]byte(m.Body))
+			for _, entry := range entries {
+				must(t, entry.Err)
+			}
+			sizes = append(sizes, len(entries))
+		}
+		if want := []int{122, 78, 1, 1}; !slices.Equal(sizes, want) {
+			t.Errorf("the messages have %v operations, want %v", sizes, want)
 		}
 	})
 }

@@ -16,9 +16,10 @@ import (
 )
 
 const (
-	// maxWaiting bounds the operations that wait for the stores at once. It is
-	// well over what fills their transactions.
-	maxWaiting = 4000
+	// maxWaiting bounds the operations that wait for the stores at once. It fills
+	// their transactions, and a function's share of a new table serves that many
+	// within operationTime.
+	maxWaiting = 1600
 	// otherBatchTime is how long a batch gives the one beside it before it refuses
 	// anything. Behind a backlog every order is old, yet the restock that was sent
 	// before it may be in a batch whose window of a second is still open.
