@@ -20,6 +20,7 @@ const (
 	maxDuration    = 10 * time.Minute
 	maxDrain       = time.Hour
 	maxProcesses   = 1000
+	maxCallers     = 10_000
 	maxReceiveTime = time.Second
 	// The fleet of steady. Its replay stores over a hundred events for each device.
 	maxDevices         = 200_000
@@ -29,7 +30,10 @@ const (
 
 var (
 	bursts = map[string]burst.Scenario{burst.Rollout.Name: burst.Rollout, burst.Runaway.Name: burst.Runaway}
-	rushes = map[string]rush.Scenario{rush.FlashSale.Name: rush.FlashSale, rush.Buckets.Name: rush.Buckets, rush.Counter.Name: rush.Counter}
+	rushes = map[string]rush.Scenario{
+		rush.FlashSale.Name: rush.FlashSale, rush.Carts.Name: rush.Carts,
+		rush.Buckets.Name: rush.Buckets, rush.Counter.Name: rush.Counter,
+	}
 )
 
 const help = `Put hotshard under load, check every result, and compare it with the usual ways of
@@ -41,6 +45,7 @@ Scenarios:
   steady       50,000 devices report every 30 s for hours: what storing and reading cost
   runaway      one gateway sends 2 MB a second to a table that looks idle
   flash-sale   250,000 buyers, 1,000 at a time, want one product with 200,000 units
+  carts        buyers of three hot products, some with carts of all three and some with holds
   buckets      60 buyers want 40 units in 4 buckets
   counter      1,000 callers add to one counter
 
@@ -51,6 +56,7 @@ const examples = `  go run ./loadgen                                       the r
   go run ./loadgen runaway --compare --report run.html   six strategies, with charts
   go run ./loadgen rollout --faults --seed 7             kills, lost replies and repeats
   go run ./loadgen flash-sale --compare --processes 8    eight writers on one product
+  go run ./loadgen flash-sale --compare --via http       a function for each buyer
   go run ./loadgen counter --json | jq .runs[0].perSecond
   go run ./loadgen rollout --stack hotshard --yes        your deployed stack; costs money`
 
@@ -60,7 +66,9 @@ type job struct {
 	duration, drain time.Duration
 	receiveTime     time.Duration
 	parameters      map[string]string
+	via             string
 	processes       int
+	callers         int
 	devices         int
 	every           time.Duration
 	seed            uint64
@@ -91,14 +99,16 @@ func newCommand(stdout, stderr io.Writer) *cobra.Command {
 	flags.DurationVar(&j.duration, "duration", 30*time.Second, "how long telemetry is sent, or the most time that callers get")
 	flags.BoolVar(&j.compare, "compare", false, "also run the baselines, on the same traffic")
 	flags.BoolVar(&j.faults, "faults", false, "kill functions, lose replies, and repeat and reorder messages")
-	flags.IntVar(&j.processes, "processes", 1, "writers that share no memory, for flash-sale, buckets and counter")
+	flags.StringVar(&j.via, "via", "", "the way in: for the ledger go (the default), queue or http")
+	flags.IntVar(&j.processes, "processes", 1, "writers that share no memory, for a ledger scenario")
+	flags.IntVar(&j.callers, "callers", 0, "how many wait at once in a ledger scenario (default: the scenario's)")
 	flags.IntVar(&j.devices, "devices", 50_000, "the devices of steady")
 	flags.DurationVar(&j.every, "every", 30*time.Second, "how often each device of steady reports")
-	flags.BoolVar(&j.packed, "packed", false, "send hotshard's telemetry through the producer, many events a message")
+	flags.BoolVar(&j.packed, "packed", false, "send to hotshard's queue through the producer, which packs messages")
 	flags.DurationVar(&j.drain, "drain", 0, "the most time that the queue gets to empty (default 30s, on a stack 2m)")
 	flags.DurationVar(&j.receiveTime, "receive-time", model.Published().ReceiveTime,
 		"how long each of Lambda's receives of ten messages takes")
-	flags.StringToStringVar(&j.parameters, "parameter", nil, "a template parameter for a telemetry scenario, as `Name=value`")
+	flags.StringToStringVar(&j.parameters, "parameter", nil, "a template parameter, as `Name=value`")
 	flags.Uint64Var(&j.seed, "seed", 1, "decides the traffic and the faults")
 	flags.BoolVar(&j.json, "json", false, "print one JSON object in place of the summary")
 	flags.StringVar(&j.report, "report", "", "also write a page with charts to `FILE.html`")
@@ -126,19 +136,27 @@ func (j *job) validate(args []string, given func(flag string) bool) error {
 	_, telemetry := j.telemetry()
 	steady := j.scenario == burst.SteadyName
 	_, ledger := rushes[j.scenario]
+	via := rush.Via(j.via)
 	modelsQueue := given("receive-time") || given("parameter")
 	for _, rule := range []struct {
 		broken  bool
 		message string
 	}{
-		{!telemetry && !ledger, fmt.Sprintf("there is no scenario %q: choose rollout, steady, runaway, flash-sale, buckets or counter", j.scenario)},
+		{!telemetry && !ledger, fmt.Sprintf("there is no scenario %q: choose rollout, steady, runaway, flash-sale, carts, buckets or counter", j.scenario)},
 		{j.duration < minDuration || j.duration > maxDuration, fmt.Sprintf("--duration must be from %v to %v, not %v", minDuration, maxDuration, j.duration)},
 		{given("drain") && (j.drain <= 0 || j.drain > maxDrain), fmt.Sprintf("--drain must be above 0 and at most %v, not %v", maxDrain, j.drain)},
 		{j.processes < 1 || j.processes > maxProcesses, fmt.Sprintf("--processes must be from 1 to %d, not %d", maxProcesses, j.processes)},
-		{telemetry && j.processes != 1, "--processes is for flash-sale, buckets and counter: telemetry has as many functions as the template allows"},
-		{ledger && (j.packed || given("drain")), "--packed and --drain are for rollout, steady and runaway: " + j.scenario + " uses no queue"},
+		{telemetry && j.processes != 1, "--processes is for the ledger scenarios: telemetry has as many functions as the template allows"},
+		{telemetry && given("via") && j.via != "queue", fmt.Sprintf("--via must be queue for telemetry, not %q", j.via)},
+		{ledger && given("via") && !via.Valid(), fmt.Sprintf("--via must be go, queue or http for %s, not %q", j.scenario, j.via)},
+		{telemetry && given("callers"), "--callers is for the ledger scenarios"},
+		{given("callers") && (j.callers < 1 || j.callers > maxCallers), fmt.Sprintf("--callers must be from 1 to %d, not %d", maxCallers, j.callers)},
+		{via == rush.HTTP && given("processes"), "--via http has a process for each caller: set --callers"},
+		{ledger && j.packed && via != rush.Queue, "--packed needs --via queue: " + j.scenario + " otherwise uses no queue"},
+		{ledger && (given("drain") || given("receive-time")), "--drain and --receive-time are for rollout, steady and runaway"},
+		{rushes[j.scenario].Mixed && j.compare, j.scenario + " has no baselines: they sell neither carts nor holds"},
 		{j.receiveTime < 0 || j.receiveTime > maxReceiveTime, fmt.Sprintf("--receive-time must be from 0 to %v", maxReceiveTime)},
-		{modelsQueue && (ledger || j.stack != ""), "--receive-time and --parameter are for rollout, steady and runaway on the sandbox"},
+		{modelsQueue && j.stack != "", "--receive-time and --parameter are for the sandbox"},
 		{!steady && (given("devices") || given("every")), "--devices and --every are for steady"},
 		{j.devices < 1 || j.devices > maxDevices, fmt.Sprintf("--devices must be from 1 to %d, not %d", maxDevices, j.devices)},
 		{j.every < minEvery || j.every > maxEvery, fmt.Sprintf("--every must be from %v to %v, not %v", minEvery, maxEvery, j.every)},

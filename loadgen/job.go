@@ -56,7 +56,10 @@ func (j *job) run(ctx context.Context) error {
 
 func (j *job) measure(ctx context.Context, o bench.Options) (result.Result, error) {
 	if s, ok := rushes[j.scenario]; ok {
-		return s.Run(ctx, rush.Options{Options: o, Processes: j.processes}, j.compare)
+		return s.Run(ctx, rush.Options{
+			Options: o, Via: rush.Via(j.via), Processes: j.processes, Callers: j.callers,
+			Packed: j.packed, Parameters: j.parameters,
+		}, j.compare)
 	}
 	s, _ := j.telemetry()
 	if j.stack == "" {

@@ -43,6 +43,13 @@ func stock(r result.Run) *result.Stock       { return r.Stock }
 func meters(r result.Run) *result.Meters     { return r.Meters }
 func pipeline(r result.Run) *result.Pipeline { return r.Pipeline }
 
+func carts(r result.Run) *result.Carts {
+	if r.Answers == nil {
+		return nil
+	}
+	return r.Carts
+}
+
 var (
 	lost       = always("lost", func(r result.Run) string { return count(r.Lost) }).mustBeZero()
 	duplicated = always("counted twice", func(r result.Run) string { return count(r.Duplicated) }).mustBeZero()
@@ -138,6 +145,10 @@ var ledgerFigures = [][]figure{{
 		return count(*a.Value)
 	}),
 	of("errors, repeated", answers, func(a *result.Answers) string { return count(a.Errors) }),
+	of("carts", carts, func(c *result.Carts) string { return count(c.Count) }),
+	of("  their errors", carts, func(c *result.Carts) string { return count(c.Errors) }),
+	of("  their p50", carts, func(c *result.Carts) string { return wait(c.P50Millis, false) }),
+	of("  the slowest", carts, func(c *result.Carts) string { return wait(c.MaxMillis, false) }),
 }, {
 	lost, duplicated, changed,
 	of("oversold", stock, func(s *result.Stock) string { return count(s.Oversold) }).mustBeZero(),

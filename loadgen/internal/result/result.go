@@ -31,7 +31,9 @@ type Result struct {
 	Faults      bool   `json:"faults"`
 	// DurationSeconds is how long telemetry is sent, or the most that callers get.
 	DurationSeconds float64 `json:"durationSeconds"`
-	// ReceiveMillis and Parameters are set for telemetry on the sandbox.
+	// Via is the way in.
+	Via string `json:"via,omitzero"`
+	// ReceiveMillis is set for telemetry on the sandbox.
 	ReceiveMillis *float64          `json:"receiveMillis,omitzero"`
 	Parameters    map[string]string `json:"parameters,omitempty"`
 	Runs          []Run             `json:"runs"`
@@ -99,10 +101,20 @@ type Answers struct {
 	Unfinished int     `json:"unfinished"`
 	PerSecond  float64 `json:"perSecond"`
 	Conflicts  int64   `json:"conflicts"`
+	// Carts is set if some orders were for several products.
+	Carts *Carts `json:"carts,omitzero"`
 	// Value is the counter's at the end.
 	Value *int64 `json:"value,omitzero"`
 	// Progress is how many operations had been answered, over time.
 	Progress []Point `json:"progress"`
+}
+
+// Carts are the orders for several products. One that is unfinished counts with its wait so far.
+type Carts struct {
+	Count     int     `json:"count"`
+	Errors    int     `json:"errors"`
+	P50Millis float64 `json:"p50Millis"`
+	MaxMillis float64 `json:"maxMillis"`
 }
 
 // A Point is a count at a time.

@@ -11,6 +11,9 @@ import (
 type answer struct {
 	bench.Span
 	applied, appliedAgain bool
+	// otherProducts counts the lines of a cart after its first.
+	otherProducts int
+	errors        int
 }
 
 // books are the callers' record beside what the table says.
@@ -23,13 +26,14 @@ type books struct {
 }
 
 // judge checks that units added = available + sold, or that the counter is the
-// number of adds. The orders here are not holds, so none is held.
+// number of adds. Every hold here is confirmed, so none is left.
 func (b books) judge() result.Run {
 	run := result.Run{Sent: len(b.answers), Answers: &result.Answers{}}
-	lastSaleAsked := time.Duration(-1)
+	taken, lastSaleAsked := 0, time.Duration(-1)
 	for _, a := range b.answers {
 		if a.applied {
 			run.Applied++
+			taken += 1 + a.otherProducts
 			lastSaleAsked = max(lastSaleAsked, a.From)
 		}
 		if a.Open {
@@ -45,15 +49,15 @@ func (b books) judge() result.Run {
 	if b.units > 0 {
 		effects, repeated = b.units-effects, -repeated
 	}
-	run.Lost = max(0, run.Applied-effects)
+	run.Lost = max(0, taken-effects)
 	// An operation that takes effect when repeated was either lost, or is now doubled.
-	run.Duplicated = max(0, effects-run.Applied) + max(0, repeated-run.Lost)
+	run.Duplicated = max(0, effects-taken) + max(0, repeated-run.Lost)
 	if b.units == 0 {
 		run.Value = &b.level
 		return run
 	}
 
-	run.Stock = &result.Stock{Added: b.units, Remaining: int(b.level), Oversold: max(0, run.Applied-b.units, -int(b.level))}
+	run.Stock = &result.Stock{Added: b.units, Remaining: int(b.level), Oversold: max(0, taken-b.units, -int(b.level))}
 	for _, a := range b.answers {
 		// Stock only falls here, so any unit that is left, or sold to a later buyer, was there.
 		if !a.applied && (b.level > 0 || !a.Open && a.To < lastSaleAsked) {
@@ -61,4 +65,23 @@ func (b books) judge() result.Run {
 		}
 	}
 	return run
+}
+
+// cartsOf returns how the orders of several products fared, or nil if there are none.
+func cartsOf(answers []answer) *result.Carts {
+	var spans []bench.Span
+	errors := 0
+	for _, a := range answers {
+		if a.otherProducts > 0 {
+			spans = append(spans, a.Span)
+			errors += a.errors
+		}
+	}
+	if len(spans) == 0 {
+		return nil
+	}
+	return &result.Carts{
+		Count: len(spans), Errors: errors,
+		P50Millis: bench.Percentile(spans, 0.5), MaxMillis: bench.Percentile(spans, 1),
+	}
 }

@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	tableUnits = "40000"
 	// headStart is the unused capacity that a run starts with. A whole second's
 	// would make a rate that the table cannot keep up.
 	headStart = 100 * time.Millisecond
@@ -45,7 +44,7 @@ type trial struct {
 }
 
 func (s Scenario) run(ctx context.Context, st strategy, o Options) (result.Run, error) {
-	b, err := bench.New(ctx, o.Seed, map[string]string{"LedgerWarmWriteUnits": tableUnits})
+	b, err := bench.New(ctx, o.Seed, o.parameters())
 	if err != nil {
 		return result.Run{}, err
 	}
@@ -57,6 +56,13 @@ func (s Scenario) run(ctx context.Context, st strategy, o Options) (result.Run, 
 		if processes[i], err = st.start(b.AWSConfig(), table, s, o.Processes); err != nil {
 			return result.Run{}, err
 		}
+	}
+	if st.name == result.Hotshard && o.Via != Go {
+		stop, err := reroute(b, s, o, processes[2:])
+		if err != nil {
+			return result.Run{}, err
+		}
+		defer stop()
 	}
 	supplier, auditor := processes[0], processes[1]
 	if supplier.fill != nil {
@@ -131,7 +137,7 @@ func (t *trial) id(n int) string {
 // call repeats an operation with the same id, each time on the next process,
 // until it has an answer.
 func (t *trial) call(ctx context.Context, rng *rand.Rand, process int, id string) answer {
-	a := answer{Span: bench.Span{From: time.Since(t.start)}}
+	a := answer{Span: bench.Span{From: time.Since(t.start)}, otherProducts: max(len(t.operation(id).Items)-1, 0)}
 	for ; ; process++ {
 		attempt, cancel := ctx, func() {}
 		if t.options.Faults && rng.Float64() < impatient {
@@ -146,6 +152,7 @@ func (t *trial) call(ctx context.Context, rng *rand.Rand, process int, id string
 		}
 		if ctx.Err() == nil {
 			t.errors.Add(1)
+			a.errors++
 		}
 		// An error that cannot pass is left for the audit to meet again, and report.
 		if ledger.Classify(err) != ledger.Retry || bench.Sleep(ctx, time.Duration(rng.Int64N(int64(pause)))) != nil {
@@ -178,7 +185,7 @@ func (t *trial) audit(ctx context.Context, auditor process) (b books, err error)
 		}
 		return auditor.level(ctx)
 	}
-	b = books{units: t.Units, answers: t.answers}
+	b = books{units: t.Units * len(t.products()), answers: t.answers}
 	if b.level, err = each(func(a *answer) bool { return a.Open }, func(a *answer, applied bool) { a.applied = applied }); err != nil {
 		return b, err
 	}
@@ -199,6 +206,7 @@ func (t *trial) time(run *result.Run, m bench.Measurement) {
 			m.Useful++
 		}
 	}
+	run.Carts = cartsOf(t.answers)
 	total := 0
 	for i, n := range answered {
 		total += n

@@ -141,3 +141,26 @@ func TestACounterIsCheckedAgainstItsAnswers(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryWayInIsExact(t *testing.T) {
+	mixed := Scenario{Operations: 150, Callers: 30, Units: 150, Mixed: true}
+	for via := range ways {
+		for _, s := range []Scenario{Buckets, smallCounter, mixed} {
+			synctest.Test(t, func(t *testing.T) {
+				o := options(2, false)
+				o.Via, o.Packed = via, s.Mixed
+				r, err := s.Run(t.Context(), o, false)
+				if err != nil {
+					t.Fatal(err)
+				}
+				run := r.Runs[0]
+				if !run.Exact() || run.Sent != s.Operations || run.Unfinished+run.Errors > 0 || (run.Carts != nil) != s.Mixed {
+					t.Errorf("via %s: %+v\n%+v\n%+v", via, run, run.Answers, run.Stock)
+				}
+				if waited := run.P50Millis >= bench.Millis(lookEvery); waited != (via == Queue) {
+					t.Errorf("via %s the median is %v ms", via, run.P50Millis)
+				}
+			})
+		}
+	}
+}

@@ -3,8 +3,10 @@
 package rush
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 
 	"github.com/hotshard/hotshard/loadgen/internal/bench"
 	"github.com/hotshard/hotshard/loadgen/internal/result"
@@ -19,6 +21,9 @@ type Scenario struct {
 	Units int
 	// Buckets is hotshard's number of them, or 0 for its default.
 	Buckets int
+	// Mixed spreads the orders over three products that each have the Units, and
+	// makes some of them carts and holds. The baselines can sell neither.
+	Mixed bool
 
 	// items is how many items hotshard ended its run with.
 	items int
@@ -35,6 +40,11 @@ var (
 		Name: "buckets", Operations: 60, Callers: 5, Units: 40, Buckets: 4,
 		Description: "60 buyers, 5 at a time, want one product with 40 units in 4 buckets.",
 	}
+	Carts = Scenario{
+		Name: "carts", Operations: 100_000, Callers: 1000, Units: 100_000, Mixed: true,
+		Description: "100,000 buyers, 1,000 at a time, want one of three products. " +
+			"One in fifty wants all three, and one in ten holds and then confirms.",
+	}
 	Counter = Scenario{
 		Name: "counter", Operations: 200_000, Callers: 1000,
 		Description: "1,000 callers add 1 to one counter, 200,000 times in all.",
@@ -47,12 +57,47 @@ type Options struct {
 	bench.Options
 	// Processes is how many writers, which share no memory, the callers are spread over.
 	Processes int
+	// Via is hotshard's way in. The default is [Go].
+	Via Via
+	// Callers, unless 0, replaces the scenario's number.
+	Callers int
+	// Packed sends to the queue through the producer, many operations a message.
+	Packed bool
+	// Parameters are the template's. The table is warmed unless they say otherwise.
+	Parameters map[string]string
+}
+
+const warmParameter = "LedgerWarmWriteUnits"
+
+func (o Options) parameters() map[string]string {
+	parameters := map[string]string{warmParameter: "40000"}
+	maps.Copy(parameters, o.Parameters)
+	return parameters
+}
+
+// describe says how the callers of s reach which table.
+func (o Options) describe(s Scenario) string {
+	text := s.Description + " " + ways[o.Via].about
+	if o.Callers != s.Callers {
+		text += result.Say(" This run has %d at a time.", o.Callers)
+	}
+	if units := o.parameters()[warmParameter]; units != "0" {
+		return text + " The table is warmed for " + units + " write units."
+	}
+	return text + " The table is new, and serves 4,000 write units a second."
 }
 
 // Run runs s on the sandbox: hotshard alone, or with compare every strategy.
 func (s Scenario) Run(ctx context.Context, o Options, compare bool) (result.Result, error) {
-	out := o.Result(s.Name, s.Description+" They call the Go package, on a table warmed for 40,000 write units.")
+	o.Via = cmp.Or(o.Via, Go)
+	o.Callers = cmp.Or(o.Callers, s.Callers*ways[o.Via].crowding)
+	out := o.Result(s.Name, o.describe(s))
+	out.Via, out.Parameters = string(o.Via), o.Parameters
+	s.Callers = o.Callers
 	o.Processes = min(o.Processes, s.Callers)
+	if o.Via == HTTP {
+		o.Processes = s.Callers
+	}
 	for _, st := range strategies {
 		run, err := s.run(ctx, st, o)
 		if err != nil {

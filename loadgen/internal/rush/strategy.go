@@ -53,9 +53,7 @@ func hotshard(awsConfig aws.Config, table string, s Scenario, _ int) (process, e
 	if s.Units == 0 {
 		counters, err := counter.New(w, table, counter.Config{})
 		return process{
-			apply: func(ctx context.Context, id string) (bool, error) {
-				return true, counters.Add(ctx, ledger.Op{ID: id, Counter: counterName, Delta: 1})
-			},
+			apply: s.through(func(ctx context.Context, op ledger.Op) (bool, error) { return true, counters.Add(ctx, op) }),
 			level: func(ctx context.Context) (int64, error) { return counters.Get(ctx, counterName) },
 			items: func(ctx context.Context) (int, error) { return counterShards(ctx, w, table) },
 		}, err
@@ -63,15 +61,28 @@ func hotshard(awsConfig aws.Config, table string, s Scenario, _ int) (process, e
 	shop, err := inventory.New(w, table, inventory.Config{})
 	return process{
 		fill: func(ctx context.Context) error {
-			return shop.Restock(ctx, ledger.Op{ID: "delivery-1", SKU: sku, Quantity: int64(s.Units), Buckets: s.Buckets})
+			for _, sku := range s.products() {
+				delivery := ledger.Op{ID: "delivery-1", SKU: sku, Quantity: int64(s.Units), Buckets: s.Buckets}
+				if err := shop.Restock(ctx, delivery); err != nil {
+					return err
+				}
+			}
+			return nil
 		},
-		apply: func(ctx context.Context, id string) (bool, error) {
-			order, err := shop.Place(ctx, ledger.Op{ID: id, Items: []ledger.Item{{SKU: sku, Quantity: 1}}})
+		apply: s.through(func(ctx context.Context, op ledger.Op) (bool, error) {
+			apply := shop.Place
+			if op.Kind == ledger.Confirm {
+				apply = shop.Confirm
+			}
+			order, err := apply(ctx, op)
 			return !order.Refused(), err
-		},
-		level: func(ctx context.Context) (int64, error) {
-			stock, err := shop.Stock(ctx, sku)
-			return stock.Available, err
+		}),
+		level: func(ctx context.Context) (units int64, err error) {
+			stocks, err := shop.Stocks(ctx, s.products(), inventory.Consistent)
+			for _, stock := range stocks {
+				units += stock.Available
+			}
+			return units, err
 		},
 		items: func(ctx context.Context) (int, error) {
 			stock, err := shop.Stock(ctx, sku)
