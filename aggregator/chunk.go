@@ -43,6 +43,14 @@ const (
 // Span returns the most that a chunk's Last is after its First.
 func (k Kind) Span() time.Duration { return [...]time.Duration{ShortSpan, LongSpan, DaySpan}[k] }
 
+// Version returns the oldest format version that has the kind.
+func (k Kind) Version() int {
+	if k == Day {
+		return 2
+	}
+	return 1
+}
+
 // shortestKind returns the first kind that holds span.
 func shortestKind(span time.Duration) Kind {
 	kind := Short

@@ -15,11 +15,12 @@ const minDeflate = 256
 // summary. It leaves their columns in e.columns.
 func (e *encoder) encodeChunk(rows []row) Chunk {
 	first, last := rows[0], rows[len(rows)-1]
+	kind := shortestKind(span(rows))
 	c := Chunk{
-		Device: first.Device, Kind: shortestKind(span(rows)), Version: 1, First: first.Time.UTC(), Last: last.Time.UTC(),
+		Device: first.Device, Kind: kind, Version: kind.Version(), First: first.Time.UTC(), Last: last.Time.UTC(),
 		Count: len(rows), Slot: first.slot, Expires: timeOrZero(first.expires), Sources: sourcesOf(rows),
 	}
-	if c.Kind == Day || first.expires != 0 || slices.ContainsFunc(rows, func(r row) bool { return r.order > 0 }) {
+	if first.expires != 0 || slices.ContainsFunc(rows, func(r row) bool { return r.order > 0 }) {
 		c.Version = 2
 	}
 	e.text = appendHashPrefix(e.text[:0], c.Device, last.nanos)

@@ -143,14 +143,17 @@ func earlierWeight(rows []row) float64 {
 }
 
 // Trace returns pages with the traces of chunks that are stored already, for
-// rebuilding the roster. It passes over damaged chunks, and returns their errors.
-func Trace(chunks []Chunk) (pages []Page, damage []error) {
+// rebuilding the roster. Damage has an error at the index of each chunk that could
+// not be read. Such a chunk gets a trace with no values, so that a read of the
+// fleet comes to it and fails, and does not silently leave its device out.
+func Trace(chunks []Chunk) (pages []Page, damage map[int]error) {
 	var traces []row
-	for _, c := range chunks {
+	damage = map[int]error{}
+	for n, c := range chunks {
 		events, err := c.Events()
 		if err != nil {
-			damage = append(damage, err)
-			continue
+			damage[n] = err
+			events = []event.Event{{Device: c.Device, Time: c.Last}}
 		}
 		rows := make([]row, len(events))
 		for i := range events {

@@ -33,7 +33,7 @@ var errClaimLost = errors.New("could not renew its claim in the control items in
 
 // A claim announces a run of the folder, or an edit of what is stored.
 type claim struct {
-	item  writer.Item
+	key   writer.Key
 	until time.Time
 	// edits is set by an editor, whose devices all lie under node.
 	edits bool
@@ -42,94 +42,145 @@ type claim struct {
 
 func decodeClaim(item writer.Item) claim {
 	node, edits := item.Text(attrEdits)
-	return claim{item, timeAttr(item, attrUntil), edits, aggregator.Node(node)}
+	return claim{key: item.Key, until: timeAttr(item, attrUntil), edits: edits, node: aggregator.Node(node)}
+}
+
+func (c claim) encode() writer.Item {
+	attrs := writer.Attrs{attrUntil: writer.Int(c.until.Unix())}
+	if c.edits {
+		attrs[attrEdits] = writer.Text(string(c.node))
+	}
+	return writer.Item{Key: c.key, Expires: c.until.Add(time.Hour), Attrs: attrs}
 }
 
 func (c claim) live() bool { return time.Now().Before(c.until) }
 
-// blocks reports whether a fold must leave node alone.
-func (c claim) blocks(node aggregator.Node) bool {
-	return c.edits && c.live() && (node.Owns(c.node) || c.node.Owns(node))
+// blocks reports whether a fold must leave node alone while c is held.
+func (c claim) blocks(node aggregator.Node) bool { return node.Owns(c.node) || c.node.Owns(node) }
+
+// liveEditors returns the claims of the editors who are at work now. Any of them
+// may renew its claim, so it counts until the table says that it has ended.
+func liveEditors(claims []claim) []claim {
+	return slices.DeleteFunc(slices.Clone(claims), func(c claim) bool { return !c.edits || !c.live() })
 }
 
-// A heldClaim is this process's own. Work under it must use ctx, which ends if
-// the claim may have run out.
+// A heldClaim is this process's own claim, which it renews until it is released.
 type heldClaim struct {
-	ctx     context.Context
-	key     writer.Key
-	release func()
+	store *Store
+	claim claim
+	// ctx is for the work under the claim. It ends if the claim may have run out.
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	parent   context.Context
+	watchdog *time.Timer
+	renewing sync.WaitGroup
+
+	mu        sync.Mutex
+	renewedAt time.Time
 }
 
-// announce stores a claim, renews it until it is released, and returns the
-// control items as they are once it is stored, without it.
-func (s *Store) announce(ctx context.Context, c claim) (heldClaim, control, error) {
-	key := controlKey(claimPrefix + rand.Text())
-	work, cancel := context.WithCancelCause(ctx)
-	watchdog := time.AfterFunc(workLife, func() { cancel(errClaimLost) })
-	renew := func() error {
-		now := time.Now()
-		item := writer.Item{Key: key, Attrs: writer.Attrs{attrUntil: writer.Int(now.Add(claimLife).Unix())}}
-		item.Expires = now.Add(claimLife + time.Hour)
-		if c.edits {
-			item.Attrs[attrEdits] = writer.Text(string(c.node))
-		}
-		err := s.putControl(work, item)
-		if err == nil {
-			watchdog.Reset(time.Until(now.Add(workLife)))
-		}
-		return err
-	}
-	var renewing sync.WaitGroup
-	held := heldClaim{work, key, func() {
-		finished := work.Err() == nil
-		cancel(nil)
-		renewing.Wait()
-		watchdog.Stop()
-		// Work that was cut off may have requests under way, so its claim has to
-		// run out. So does one that cannot be deleted.
-		if finished {
-			_, _ = s.quiet.Delete(ctx, []writer.Key{key})
-		}
-	}}
-	if err := renew(); err != nil {
+// announce stores a claim, and returns the control items as they are once it is
+// stored, without it. Unless it fails, the caller must release the claim.
+func (s *Store) announce(ctx context.Context, c claim) (*heldClaim, control, error) {
+	c.key = controlKey(claimPrefix + rand.Text())
+	held := &heldClaim{store: s, claim: c, parent: ctx, renewedAt: time.Now()}
+	held.ctx, held.cancel = context.WithCancelCause(ctx)
+	held.watchdog = time.AfterFunc(workLife, func() { held.cancel(errClaimLost) })
+	if err := held.renew(); err != nil {
 		held.release()
-		return heldClaim{}, control{}, err
+		return nil, control{}, err
 	}
-	renewing.Go(func() {
-		for sleep(work, renewEvery) == nil {
-			_ = renew() // the watchdog ends the work if this keeps failing
+	held.renewing.Go(func() {
+		for sleep(held.ctx, renewEvery) == nil {
+			_ = held.renew() // the watchdog ends the work if this keeps failing
 		}
 	})
-	others, err := s.readControl(work)
+	others, err := s.readControl(held.ctx)
 	if err != nil {
 		held.release()
-		return heldClaim{}, control{}, err
+		return nil, control{}, err
 	}
-	others.claims = slices.DeleteFunc(others.claims, func(c claim) bool { return c.item.Key == key })
+	others.claims = slices.DeleteFunc(others.claims, func(other claim) bool { return other.key == c.key })
 	return held, others, nil
 }
 
-// exclude returns once this process is the only one that folds or edits the
+func (h *heldClaim) renew() error {
+	if err := h.check(); err != nil {
+		return err
+	}
+	now, renewed := time.Now(), h.claim
+	renewed.until = now.Add(claimLife)
+	if err := h.store.putControl(h.ctx, renewed.encode()); err != nil {
+		return err
+	}
+	h.watchdog.Reset(workLife - elapsed(now))
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.renewedAt = now
+	return nil
+}
+
+// check returns an error if no more may be written under the claim. The watchdog
+// is not enough: in a process that was frozen or asleep, it fires late.
+func (h *heldClaim) check() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if elapsed(h.renewedAt) >= workLife {
+		h.cancel(errClaimLost)
+	}
+	return context.Cause(h.ctx)
+}
+
+// release ends the claim. Work that was cut off may have requests under way, so
+// its claim is left to run out. So is one that cannot be deleted.
+func (h *heldClaim) release() {
+	cutOff := h.ctx.Err() != nil
+	h.cancel(nil)
+	h.renewing.Wait()
+	h.watchdog.Stop()
+	if !cutOff {
+		_, _ = h.store.quiet.Delete(h.parent, []writer.Key{h.claim.key})
+	}
+}
+
+// exclusively calls edit once this process is the only one that folds or edits the
 // devices under node. Editors take turns whatever their nodes, since each folds
 // the root.
-func (s *Store) exclude(ctx context.Context, node aggregator.Node) (heldClaim, error) {
-	isEditor := func(c claim) bool { return c.edits && c.live() }
+func (s *Store) exclusively(ctx context.Context, node aggregator.Node, edit func(*heldClaim) error) error {
+	// The editors of one process wait here, which takes no requests.
+	if err := s.editing.lock(ctx); err != nil {
+		return err
+	}
+	defer s.editing.unlock()
+	held, others, err := s.announceEdit(ctx, node)
+	if err != nil {
+		return err
+	}
+	defer held.release()
+	// Whoever starts from now on sees this claim.
+	if err := s.waitOut(held.ctx, others); err != nil {
+		return err
+	}
+	return edit(held)
+}
+
+// announceEdit returns an editor's claim, and the claims that it has to wait for.
+// Of two editors who see each other, the one with the greater key withdraws and
+// tries again. So they never wait for each other, and never both withdraw.
+func (s *Store) announceEdit(ctx context.Context, node aggregator.Node) (*heldClaim, []claim, error) {
 	for {
 		held, others, err := s.announce(ctx, claim{edits: true, node: node})
 		if err != nil {
-			return held, err
+			return nil, nil, err
 		}
-		if !slices.ContainsFunc(others.claims, isEditor) {
-			// A run that starts from now on sees this claim.
-			if err := s.waitOut(held.ctx, others.claims); err != nil {
-				held.release()
-				return heldClaim{}, err
-			}
-			return held, nil
+		goesLater := func(c claim) bool { return c.key.Sort > held.claim.key.Sort }
+		ahead := slices.DeleteFunc(liveEditors(others.claims), goesLater)
+		if len(ahead) == 0 {
+			return held, others.claims, nil
 		}
 		held.release()
-		if err := s.waitOut(ctx, slices.DeleteFunc(others.claims, func(c claim) bool { return !c.edits })); err != nil {
-			return heldClaim{}, err
+		if err := s.waitOut(ctx, ahead); err != nil {
+			return nil, nil, err
 		}
 	}
 }
@@ -140,13 +191,13 @@ func (s *Store) waitOut(ctx context.Context, claims []claim) error {
 		var keys []writer.Key
 		for _, c := range claims {
 			if c.live() {
-				keys = append(keys, c.item.Key)
+				keys = append(keys, c.key)
 			}
 		}
 		if len(keys) == 0 {
 			return nil
 		}
-		// At random, so that editors who gave way to each other do not meet again.
+		// At random, so that editors who withdrew together do not come back together.
 		if err := sleep(ctx, claimPoll/2+mathrand.N(claimPoll)); err != nil {
 			return err
 		}
@@ -159,4 +210,15 @@ func (s *Store) waitOut(ctx context.Context, claims []claim) error {
 			claims = append(claims, decodeClaim(item))
 		}
 	}
+}
+
+// deleteDeadClaims deletes the claims that dead processes left long ago.
+func (s *Store) deleteDeadClaims(ctx context.Context, claims []claim) {
+	var keys []writer.Key
+	for _, c := range claims {
+		if time.Since(c.until) > claimLife {
+			keys = append(keys, c.key)
+		}
+	}
+	_, _ = s.quiet.Delete(ctx, keys) // or else the next run does
 }

@@ -44,8 +44,8 @@ func (s *Store) Erase(ctx context.Context, devices []string, from, to time.Time)
 	if len(devices) == 0 {
 		return 0, nil
 	}
-	r, err := s.editTree(ctx, edit, eraseChunks)
-	return r.erased, err
+	edited, err := s.editTree(ctx, edit, eraseChunks)
+	return edited.erasedItems, err
 }
 
 // eraseChunks applies the run's edit to its devices' own items.
@@ -76,7 +76,7 @@ func (r *run) eraseShard(ctx context.Context, device string, shard int, paged bo
 		if err != nil {
 			return err
 		}
-		parts, err := r.divide(device, items)
+		parts, err := r.divide(device, shard, items)
 		if err != nil {
 			return err
 		}
@@ -93,7 +93,7 @@ func (r *run) eraseShard(ctx context.Context, device string, shard int, paged bo
 			return err
 		}
 		r.deleteLater(ctx, parts.cut)
-		r.locked(func() { r.erased += len(parts.erased) + len(parts.cut) })
+		r.locked(func() { r.erasedItems += len(parts.erased) + len(parts.cut) })
 	}
 	return nil
 }
@@ -102,7 +102,7 @@ func (r *run) eraseShard(ctx context.Context, device string, shard int, paged bo
 // those that it cuts is in remainders.
 type divided struct{ kept, erased, cut, remainders []writer.Item }
 
-func (r *run) divide(device string, items []writer.Item) (d divided, _ error) {
+func (r *run) divide(device string, shard int, items []writer.Item) (d divided, _ error) {
 	for _, item := range items {
 		if _, _, isChunk := parseChunkKey(item.Key); !isChunk {
 			continue
@@ -135,8 +135,10 @@ func (r *run) divide(device string, items []writer.Item) (d divided, _ error) {
 		}
 		d.cut = append(d.cut, item)
 		remainders, _ := aggregator.Aggregate(events, aggregator.Options{Slot: c.Slot, Expires: c.Expires})
-		for i := range remainders {
-			d.remainders = append(d.remainders, encodeChunk(&remainders[i], 0))
+		for _, remainder := range remainders {
+			// It stays in the chunk's source, since a reader may have finished the others.
+			remainder.Kind, remainder.Version = c.Kind, max(remainder.Version, c.Kind.Version())
+			d.remainders = append(d.remainders, encodeChunk(&remainder, shard))
 		}
 	}
 	return d, nil

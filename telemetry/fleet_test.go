@@ -435,8 +435,7 @@ func TestADamagedPageFailsAFleetAnswerByName(t *testing.T) {
 		p, ctx := sharing(t, env.Tables, telemetry.Config{}), t.Context()
 		p.write(reading("a", 0, 1))
 		page := p.nodeItems("#p#")[0]
-		page.Attrs = writer.Attrs{"v": page.Attrs["v"], "ids": page.Attrs["ids"], "zip": writer.Bytes([]byte("junk"))}
-		p.table.Put(ctx, []writer.Item{page})
+		p.damage(page)
 		p.write(reading("b", 0, 1))
 		_, listErr := p.Devices(ctx, telemetry.DeviceFilter{})
 		_, fleetErr := p.Fleet(ctx, telemetry.FleetQuery{Selection: telemetry.Selection{From: epoch}})

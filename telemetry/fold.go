@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/hotshard/hotshard/aggregator"
-	"github.com/hotshard/hotshard/writer"
 )
 
 // finishTime is what a run keeps back from its deadline, to finish the nodes that
@@ -41,6 +40,7 @@ type FoldResult struct {
 	Damage       []error `json:"-"`
 }
 
+// add sums up the work of two runs, and keeps the state that the later one left.
 func (r *FoldResult) add(next FoldResult) {
 	next.Pages += r.Pages
 	next.Readings += r.Readings
@@ -76,9 +76,9 @@ func (s *Store) Fold(ctx context.Context, o FoldOptions) (result FoldResult, err
 	if err != nil || !o.All {
 		return result, err
 	}
-	r, err := s.editTree(ctx, nil, nil)
-	r.result.KeptUp, r.result.RosterComplete = result.KeptUp, result.RosterComplete
-	result.add(r.result)
+	edited, err := s.editTree(ctx, nil, nil)
+	edited.KeptUp, edited.RosterComplete = result.KeptUp, result.RosterComplete
+	result.add(edited.FoldResult)
 	return result, err
 }
 
@@ -91,8 +91,8 @@ func (s *Store) foldDue(ctx context.Context) (FoldResult, error) {
 	defer held.release()
 	ctx = held.ctx
 
-	r := s.newRun(decodePlan(state.plan))
-	r.pace, r.editors = r.plan.pace(), state.claims
+	r := s.newRun(held, decodePlan(state.plan))
+	r.pace, r.editors = r.plan.pace(), liveEditors(state.claims)
 	if deadline, ok := ctx.Deadline(); ok {
 		r.stopAt = deadline.Add(-min(finishTime, time.Until(deadline)*3/4))
 	}
@@ -100,88 +100,34 @@ func (s *Store) foldDue(ctx context.Context) (FoldResult, error) {
 	if r.began.Before(state.deep) {
 		r.want(nodesAt(aggregator.WriterDepth)...)
 	}
-	err = r.survey(ctx, r.plan.patrol())
-	err = cmp.Or(err, r.foldLevels(ctx))
+	surveyErr := r.survey(ctx, r.plan.patrol())
+	foldErr := r.foldLevels(ctx)
 
 	r.plan.runs++
 	r.plan.units = r.units
-	err = cmp.Or(err, s.putControl(ctx, r.plan.encode()))
-	s.forget(ctx, state.claims)
-	if s.cfg.NoSharedPages || r.unfinished || r.plan.overgrown() {
-		r.result.RosterComplete = state.rosterComplete()
-		return r.result, err
-	}
-	if err == nil && state.heartbeat.IsZero() {
-		err = s.markPaged(ctx)
-	}
-	if err == nil {
-		err = s.heartbeat(ctx)
-	}
-	if err == nil {
-		r.result.KeptUp = true
-		state.rebuild, err = r.rebuildSome(ctx, state)
-	}
+	planErr := s.putControl(ctx, r.plan.encode())
+	s.deleteDeadClaims(ctx, state.claims)
+
 	r.result.RosterComplete = state.rosterComplete()
+	err = cmp.Or(surveyErr, foldErr, planErr)
+	if err == nil && !s.cfg.NoSharedPages && !r.unfinished && !r.plan.overgrown() {
+		err = r.finishKeptUp(ctx, state)
+	}
 	return r.result, err
 }
 
-// forget deletes the claims that dead processes left long ago.
-func (s *Store) forget(ctx context.Context, claims []claim) {
-	var keys []writer.Key
-	for _, c := range claims {
-		if time.Since(c.until) > claimLife {
-			keys = append(keys, c.item.Key)
+// finishKeptUp lets writers share pages, and uses the time left for the roster.
+func (r *run) finishKeptUp(ctx context.Context, state control) (err error) {
+	if state.heartbeat.IsZero() {
+		if err := r.store.markPaged(ctx); err != nil {
+			return err
 		}
 	}
-	_, _ = s.quiet.Delete(ctx, keys) // or else the next run does
-}
-
-// editTree folds the pages that an edit concerns, with no other fold at work on
-// them. An edit that names no devices, or none at all, folds every page all the
-// way. Before that it calls first, if set, equally undisturbed.
-func (s *Store) editTree(ctx context.Context, edit *aggregator.Edit, first func(context.Context, *run) error) (*run, error) {
-	r := s.newRun(decodePlan(writer.Item{}))
-	partitions, top := nodesAt(partitionDepth), aggregator.Root
-	r.all = edit == nil || len(edit.Devices) == 0
-	if !r.all {
-		partitions, top = ownersOf(edit.Devices)
+	if err := r.store.heartbeat(ctx); err != nil {
+		return err
 	}
-	held, err := s.exclude(ctx, top)
-	if err != nil {
-		return r, err
-	}
-	defer held.release()
-	ctx, r.began, r.edit = held.ctx, time.Now(), edit
-
-	if first != nil {
-		if err := first(ctx, r); err != nil {
-			return r, err
-		}
-	}
-	paged, err := s.isPaged(ctx)
-	if !paged {
-		return r, err
-	}
-	for _, partition := range partitions {
-		r.want(aggregator.Root, partition.Ancestor(polledDepth))
-	}
-	err = r.survey(ctx, partitions)
-	return r, cmp.Or(err, r.foldLevels(ctx))
-}
-
-// ownersOf returns the partitions that own devices, and the deepest node that
-// owns them all.
-func ownersOf(devices map[string]bool) (partitions []aggregator.Node, top aggregator.Node) {
-	for device := range devices {
-		leaf := aggregator.LeafOf(device)
-		if partitions == nil {
-			top = leaf
-		}
-		for !top.Owns(leaf) {
-			top = top.Ancestor(top.Depth() - 1)
-		}
-		partitions = append(partitions, leaf.Ancestor(partitionDepth))
-	}
-	slices.Sort(partitions)
-	return slices.Compact(partitions), top
+	r.result.KeptUp = true
+	state.rebuild, err = r.rebuildSome(ctx, state)
+	r.result.RosterComplete = state.rosterComplete()
+	return err
 }

@@ -61,6 +61,8 @@ type plan struct {
 	units int64
 }
 
+func emptyPlan() plan { return plan{weights: map[aggregator.Node]int{}} }
+
 // due returns the nodes at a depth that are thought to be full, the fullest first.
 func (p plan) due(depth int) []aggregator.Node {
 	nodes := slices.DeleteFunc(slices.Sorted(maps.Keys(p.weights)), func(node aggregator.Node) bool {
@@ -133,7 +135,7 @@ func (p plan) encode() writer.Item {
 
 // decodePlan gives an empty plan for an item that is missing or damaged.
 func decodePlan(item writer.Item) plan {
-	p := plan{weights: map[aggregator.Node]int{}}
+	p := emptyPlan()
 	p.runs, _ = item.Int(attrRuns)
 	p.units, _ = item.Int(attrUnits)
 	packed, _ := item.Bytes(attrWeights)

@@ -31,6 +31,7 @@ const (
 // which nodes, and [aggregator.Fold] what becomes of them.
 type run struct {
 	store *Store
+	held  *heldClaim
 	began time.Time
 	// stopAt is when it takes on no more nodes. Zero for never.
 	stopAt time.Time
@@ -40,7 +41,8 @@ type run struct {
 	all bool
 	// edit, if set, is applied, and nodes that it does not concern are left alone.
 	edit *aggregator.Edit
-	// editors are the claims that it must respect.
+	// editors were at work as it began. They do not wait for it, so it keeps off
+	// their paths to its end.
 	editors []claim
 
 	merging   chan struct{}
@@ -51,15 +53,15 @@ type run struct {
 	// wanted are the nodes to visit whatever the plan says.
 	wanted map[aggregator.Node]bool
 	// unfinished says that a wanted node, whose size is not known, was left waiting.
-	unfinished bool
-	units      int64
-	erased     int
-	result     FoldResult
+	unfinished  bool
+	units       int64
+	erasedItems int
+	result      FoldResult
 }
 
-func (s *Store) newRun(p plan) *run {
+func (s *Store) newRun(held *heldClaim, p plan) *run {
 	return &run{
-		store: s, began: time.Now(), plan: p,
+		store: s, held: held, began: time.Now(), plan: p,
 		merging: make(chan struct{}, merges), wanted: map[aggregator.Node]bool{},
 	}
 }
@@ -79,17 +81,6 @@ func (r *run) want(nodes ...aggregator.Node) {
 }
 
 func (r *run) outOfTime() bool { return !r.stopAt.IsZero() && !time.Now().Before(r.stopAt) }
-
-// inParallel calls fn for each node, also after one has failed, and returns the
-// first error.
-func inParallel(nodes []aggregator.Node, workers int, fn func(aggregator.Node) error) error {
-	var group errgroup.Group
-	group.SetLimit(workers)
-	for _, node := range nodes {
-		group.Go(func() error { return fn(node) })
-	}
-	return group.Wait()
-}
 
 // survey reads partitions whole, and corrects the plan for their nodes.
 func (r *run) survey(ctx context.Context, partitions []aggregator.Node) error {
@@ -264,13 +255,6 @@ func (v *visit) concerns(p storedPage) bool {
 	return err != nil || slices.ContainsFunc(ids, func(id string) bool { return v.edit.Devices[id] })
 }
 
-func (r *run) report(damage ...error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.result.DamagedItems += len(damage)
-	r.result.Damage = append(r.result.Damage, damage[:min(len(damage), maxDamage-len(r.result.Damage))]...)
-}
-
 func (v *visit) readRoster(ctx context.Context) (err error) {
 	if v.rosterRead {
 		return nil
@@ -322,7 +306,7 @@ func (v *visit) replace(ctx context.Context, pages slice, out aggregator.Folded)
 		v.result.Readings += out.Readings
 		v.result.Chunks += len(out.Chunks)
 		if out.Erased > 0 {
-			v.erased += len(pages)
+			v.erasedItems += len(pages)
 		}
 	})
 	return nil
@@ -377,6 +361,19 @@ func (r *run) write(
 			return err
 		}
 	}
+	if err := r.held.check(); err != nil {
+		return err
+	}
 	errs, _ := send(ctx, items)
 	return cmp.Or(errs...)
+}
+
+// report notes a damaged item that the run passes over.
+func (r *run) report(damage error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.result.DamagedItems++
+	if len(r.result.Damage) < maxDamage {
+		r.result.Damage = append(r.result.Damage, damage)
+	}
 }

@@ -1,17 +1,21 @@
 package telemetry_test
 
 import (
+	"context"
 	"fmt"
 	"iter"
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/hotshard/hotshard/aggregator"
 	"github.com/hotshard/hotshard/event"
 	"github.com/hotshard/hotshard/sandbox/dynamo"
 	"github.com/hotshard/hotshard/sandbox/model"
@@ -162,4 +166,98 @@ func noisy(device string, n int) []event.Event {
 		}
 	}
 	return events
+}
+
+func (p process) fold(o telemetry.FoldOptions) telemetry.FoldResult {
+	p.t.Helper()
+	result, err := p.Fold(p.t.Context(), o)
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	return result
+}
+
+// sharing starts a process on a table whose folder has just run.
+func sharing(t *testing.T, tables sandboxtest.Tables, cfg telemetry.Config) process {
+	t.Helper()
+	p := start(t, tables, cfg)
+	p.fold(telemetry.FoldOptions{})
+	return p
+}
+
+// nodeItems returns the items of one section of the nodes: "#p#" or "#r#".
+func (p process) nodeItems(section string) []writer.Item {
+	return slices.DeleteFunc(collect(p.t, p.table.Scan(p.t.Context())), func(item writer.Item) bool {
+		_, isNode := shardkey.ParseNode(item.Key.Partition)
+		return !isNode || !strings.Contains(item.Key.Sort, section)
+	})
+}
+
+// traced returns the devices that the pages and the rosters list.
+func (p process) traced() (ids []string) {
+	for _, item := range p.nodeItems("#") {
+		list, _ := item.Bytes("ids")
+		listed, err := aggregator.Page{Devices: list}.DeviceIDs()
+		if err != nil {
+			p.t.Fatal(err)
+		}
+		ids = append(ids, listed...)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+func (p process) exports(want []event.Event) {
+	p.t.Helper()
+	same(p.t, collect(p.t, p.Export(p.t.Context())), want)
+}
+
+func of(device string, events []event.Event) []event.Event {
+	return slices.DeleteFunc(slices.Clone(events), func(e event.Event) bool { return e.Device != device })
+}
+
+func fleet(n int, after time.Duration) (events []event.Event) {
+	for i := range n {
+		events = append(events, reading(fmt.Sprint("quiet", i), after, i))
+	}
+	return events
+}
+
+func throttle(matches func(pk string) bool) dynamo.Faults {
+	return dynamo.Faults{ThrottleKey: func(_, pk string, write bool) bool { return write && matches(pk) }}
+}
+
+// intercepted starts a process whose every call goes through intercept.
+func intercepted(t *testing.T, env *sandboxtest.Env, intercept func(call model.Call, next func() error) error) process {
+	tables := env.Tables
+	tables.AWS = env.AWSConfig(model.WithInterceptor(func(_ context.Context, call model.Call, next func() error) error {
+		return intercept(call, next)
+	}))
+	return start(t, tables, telemetry.Config{})
+}
+
+// killedAfter starts a process that dies after its nth call of an operation, or of
+// any operation for "". The context ends with it.
+func killedAfter(t *testing.T, env *sandboxtest.Env, n int64, operation string) (process, context.Context) {
+	ctx, kill := context.WithCancel(t.Context())
+	t.Cleanup(kill)
+	var calls atomic.Int64
+	killer := model.WithInterceptor(func(_ context.Context, call model.Call, next func() error) error {
+		if (operation == "" || call.Operation == operation) && calls.Add(1) == n {
+			defer kill()
+		}
+		return next()
+	})
+	tables := env.Tables
+	tables.AWS = env.AWSConfig(model.WithLifetime(ctx), killer)
+	return start(t, tables, telemetry.Config{}), ctx
+}
+
+// damage replaces the data of a stored chunk or page with junk.
+func (p process) damage(item writer.Item) {
+	attrs := writer.Attrs{"v": item.Attrs["v"], "zip": writer.Bytes([]byte("junk"))}
+	if ids, isPage := item.Attrs["ids"]; isPage {
+		attrs["ids"] = ids
+	}
+	p.table.Put(p.t.Context(), []writer.Item{{Key: item.Key, Attrs: attrs}})
 }

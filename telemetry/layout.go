@@ -40,7 +40,7 @@ type layoutCache struct {
 func (c *layoutCache) get() (known layout, fresh bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.known, time.Since(c.readAt) < layoutLag
+	return c.known, elapsed(c.readAt) < layoutLag
 }
 
 func (c *layoutCache) learn(l layout, readAt time.Time) {
@@ -118,13 +118,4 @@ func (s *Store) markPaged(ctx context.Context) error {
 		return fmt.Errorf("marking the table's format: %w", err)
 	}
 	return sleep(ctx, layoutLag)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

@@ -139,7 +139,7 @@ func (p *Pager) page(
 	q.limit, q.rollups, q.keeps = r.Limit, windows != "", true
 	defer q.close()
 	kept, found := take(p.queries, key(r.Cursor))
-	if found && time.Since(kept.readAt) < leftoverLife {
+	if found && elapsed(kept.readAt) < leftoverLife {
 		q.shared = kept.shared
 		for _, f := range kept.feeds {
 			q.follow(f)
@@ -181,7 +181,7 @@ func (p *Pager) Devices(
 	}
 	key := func(c Cursor) string { return fmt.Sprintf("%#v %s", f, c) }
 	list, found := take(p.lists, key(after))
-	if !found || time.Since(list.readAt) >= leftoverLife {
+	if !found || elapsed(list.readAt) >= leftoverLife {
 		list, err = p.store.Devices(ctx, f)
 	}
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -83,20 +84,25 @@ func (r *run) rebuildSome(ctx context.Context, state control) (rebuild, error) {
 // trace sends the traces of the chunks among items down the tree.
 func (r *run) trace(ctx context.Context, items []writer.Item) error {
 	var chunks []aggregator.Chunk
+	unreadable := map[int]error{}
 	for _, item := range items {
 		device, _, isChunk := parseChunkKey(item.Key)
-		if !isChunk || expired(item) {
+		_, last, _, hasTime := parseSortKey(item.Key.Sort)
+		if !isChunk || !hasTime || expired(item) {
 			continue
 		}
 		c, err := r.store.decodeChunk(device, item)
 		if err != nil {
-			r.report(err)
-			continue
+			// With no data, it gets the trace of a damaged chunk.
+			c = aggregator.Chunk{Device: device, Last: last, Expires: item.Expires}
+			unreadable[len(chunks)] = err
 		}
 		chunks = append(chunks, c)
 	}
 	pages, damage := aggregator.Trace(chunks)
-	r.report(damage...)
+	for _, i := range slices.Sorted(maps.Keys(damage)) {
+		r.report(cmp.Or(unreadable[i], damage[i]))
+	}
 	traces := make([]writer.Item, len(pages))
 	for i, p := range pages {
 		traces[i] = encodePage(p, r.began)
@@ -109,7 +115,7 @@ var errUntraced = errors.New("the roster cannot be completed while some writer s
 // rebuildAnew throws the roster away, and makes ordinary runs until it is
 // complete again, so that folding goes on however long that takes.
 func (s *Store) rebuildAnew(ctx context.Context) (result FoldResult, err error) {
-	if err := s.dropRosters(ctx); err != nil {
+	if err := s.exclusively(ctx, aggregator.Root, s.dropRosters); err != nil {
 		return result, err
 	}
 	// Writers see a heartbeat within askEvery, and their last notices then run out.
@@ -140,13 +146,8 @@ func (s *Store) rebuildAnew(ctx context.Context) (result FoldResult, err error) 
 }
 
 // dropRosters marks the roster incomplete, and deletes it.
-func (s *Store) dropRosters(ctx context.Context) error {
-	held, err := s.exclude(ctx, aggregator.Root)
-	if err != nil {
-		return err
-	}
-	defer held.release()
-	ctx = held.ctx
+func (s *Store) dropRosters(held *heldClaim) error {
+	ctx := held.ctx
 	if err := s.putControl(ctx, rebuild{}.encode()); err != nil {
 		return err
 	}
@@ -160,6 +161,9 @@ func (s *Store) dropRosters(ctx context.Context) error {
 			if p.section == rosterSection {
 				rosters = append(rosters, p.item)
 			}
+		}
+		if err := held.check(); err != nil {
+			return err
 		}
 		errs, _ := s.quiet.DeleteItems(ctx, rosters)
 		return cmp.Or(errs...)

@@ -37,9 +37,9 @@ func (c Config) expiry(now time.Time) time.Time {
 // items that it changes.
 func (s *Store) ApplyRetention(ctx context.Context) (int, error) {
 	expires := s.cfg.expiry(time.Now())
-	r, err := s.editTree(ctx, &aggregator.Edit{Expires: &expires}, nil)
+	edited, err := s.editTree(ctx, &aggregator.Edit{Expires: &expires}, nil)
 	if err != nil {
-		return r.result.Pages, err
+		return edited.Pages, err
 	}
 	var changed atomic.Int64
 	group, ctx := errgroup.WithContext(ctx)
@@ -63,7 +63,7 @@ func (s *Store) ApplyRetention(ctx context.Context) (int, error) {
 		return nil
 	})
 	err = group.Wait()
-	return r.result.Pages + int(changed.Load()), err
+	return edited.Pages + int(changed.Load()), err
 }
 
 // setExpiry changes an item in place, unless it has been erased.

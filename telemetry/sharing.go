@@ -23,9 +23,7 @@ const (
 
 // sharing is what a writer knows of the folder, and has told it.
 type sharing struct {
-	// turn is held by the one write that may use the rest. It is a channel so that
-	// a write which waits for its turn can still be cancelled.
-	turn chan struct{}
+	mu mutex
 
 	folderAlive bool
 	askedAt     time.Time
@@ -33,55 +31,49 @@ type sharing struct {
 	untracedAt, deepAt time.Time
 }
 
-// withSharing runs fn alone.
-func (s *Store) withSharing(ctx context.Context, fn func(context.Context, *sharing) error) error {
-	select {
-	case s.sharing.turn <- struct{}{}:
-		defer func() { <-s.sharing.turn }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	return fn(ctx, &s.sharing)
-}
-
 // SharesPages reports whether [Store.Write] now puts quiet devices' readings in
 // shared pages. It does while some process keeps up with [Store.Fold].
 //
 // The store asks the table once a minute. If the answer is no, the same request
 // says that this process writes no traces, which leaves the roster incomplete.
-func (s *Store) SharesPages(ctx context.Context) (shares bool) {
-	// Without an answer, the last one stands.
-	_ = s.withSharing(ctx, func(ctx context.Context, known *sharing) error {
-		defer func() { shares = known.folderAlive }()
-		now := time.Now()
-		if now.Sub(known.askedAt) < askEvery {
-			return nil
-		}
-		// The first answer is worth waiting for: a needless notice costs a rebuild.
-		if !known.askedAt.IsZero() {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, controlTimeout)
-			defer cancel()
-		}
-		// An update whose condition fails is a read that needs no permission to read.
-		notice := setState(attrUntraced, now.Add(noticeLife))
-		if !s.cfg.NoSharedPages {
-			notice.Condition = "attribute_not_exists(#heartbeat) OR #heartbeat < :stale"
-			notice.Names["#heartbeat"] = attrHeartbeat
-			notice.Values[":stale"] = writer.Int(now.Add(-heartbeatLife).Unix())
-		}
-		applied, _, err := s.hot.Apply(ctx, notice)
-		if err != nil {
-			known.askedAt = time.Now().Add(controlTimeout - askEvery) // so that waiting writes do not each try in turn
-			return err
-		}
-		known.folderAlive, known.askedAt = !applied, now
-		if applied {
-			known.untracedAt = now
-		}
-		return nil
-	})
-	return shares
+func (s *Store) SharesPages(ctx context.Context) bool {
+	if s.sharing.mu.lock(ctx) != nil {
+		return false
+	}
+	defer s.sharing.mu.unlock()
+	if elapsed(s.sharing.askedAt) >= askEvery {
+		s.askForHeartbeat(ctx)
+	}
+	return s.sharing.folderAlive
+}
+
+// askForHeartbeat brings s.sharing up to date, which the caller has locked. If the
+// request fails, the last answer stands.
+func (s *Store) askForHeartbeat(ctx context.Context) {
+	known, now := &s.sharing, time.Now()
+	// The first answer is worth waiting for: a needless notice costs a rebuild.
+	if !known.askedAt.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, controlTimeout)
+		defer cancel()
+	}
+	// An update whose condition fails is a read that needs no permission to read.
+	notice := setState(attrUntraced, now.Add(noticeLife))
+	if !s.cfg.NoSharedPages {
+		notice.Condition = "attribute_not_exists(#heartbeat) OR #heartbeat < :stale"
+		notice.Names["#heartbeat"] = attrHeartbeat
+		notice.Values[":stale"] = writer.Int(now.Add(-heartbeatLife).Unix())
+	}
+	applied, _, err := s.hot.Apply(ctx, notice)
+	if err != nil {
+		// Ask again after controlTimeout, so that waiting writes do not each try in turn.
+		known.askedAt = time.Now().Add(controlTimeout - askEvery)
+		return
+	}
+	known.folderAlive, known.askedAt = !applied, now
+	if applied {
+		known.untracedAt = now
+	}
 }
 
 // noticeUntraced makes sure that readings which have just been stored with no
@@ -92,17 +84,19 @@ func (s *Store) noticeUntraced(ctx context.Context) error {
 		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), controlTimeout)
 		defer cancel()
 	}
-	return s.withSharing(ctx, func(ctx context.Context, known *sharing) error {
-		now := time.Now()
-		if now.Sub(known.untracedAt) < noticeLife-clockMargin {
-			return nil
-		}
-		if _, _, err := s.hot.Apply(ctx, setState(attrUntraced, now.Add(noticeLife))); err != nil {
-			return fmt.Errorf("writing the control item: %w", err)
-		}
-		known.untracedAt = now
+	if err := s.sharing.mu.lock(ctx); err != nil {
+		return err
+	}
+	defer s.sharing.mu.unlock()
+	if elapsed(s.sharing.untracedAt) < noticeLife-clockMargin {
 		return nil
-	})
+	}
+	now := time.Now()
+	if _, _, err := s.hot.Apply(ctx, setState(attrUntraced, now.Add(noticeLife))); err != nil {
+		return fmt.Errorf("writing the control item: %w", err)
+	}
+	s.sharing.untracedAt = now
+	return nil
 }
 
 // noticeDeep asks folders to poll the deepest level that writers use. If it
@@ -110,15 +104,16 @@ func (s *Store) noticeUntraced(ctx context.Context) error {
 func (s *Store) noticeDeep(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, controlTimeout)
 	defer cancel()
-	_ = s.withSharing(ctx, func(ctx context.Context, known *sharing) error {
-		now := time.Now()
-		if now.Sub(known.deepAt) < askEvery {
-			return nil
-		}
-		known.deepAt = now
-		until := writer.Int(now.Add(noticeLife + askEvery).Unix())
-		return s.putControl(ctx, writer.Item{Key: controlKey(deepItem), Attrs: writer.Attrs{attrUntil: until}})
-	})
+	if s.sharing.mu.lock(ctx) != nil {
+		return
+	}
+	defer s.sharing.mu.unlock()
+	if elapsed(s.sharing.deepAt) < askEvery {
+		return
+	}
+	s.sharing.deepAt = time.Now()
+	until := writer.Int(s.sharing.deepAt.Add(noticeLife + askEvery).Unix())
+	_ = s.putControl(ctx, writer.Item{Key: controlKey(deepItem), Attrs: writer.Attrs{attrUntil: until}})
 }
 
 // heartbeat tells writers, this store too, that a folder keeps up.
@@ -127,8 +122,10 @@ func (s *Store) heartbeat(ctx context.Context) error {
 	if _, _, err := s.quiet.Apply(ctx, setState(attrHeartbeat, now)); err != nil {
 		return fmt.Errorf("writing the heartbeat: %w", err)
 	}
-	return s.withSharing(ctx, func(_ context.Context, known *sharing) error {
-		known.folderAlive, known.askedAt = true, now
-		return nil
-	})
+	if err := s.sharing.mu.lock(ctx); err != nil {
+		return err
+	}
+	defer s.sharing.mu.unlock()
+	s.sharing.folderAlive, s.sharing.askedAt = true, now
+	return nil
 }

@@ -75,7 +75,7 @@ func (s *Store) open(ctx context.Context, device string, r deviceReader) error {
 		err = r.readNodes(path)
 	}
 	err = cmp.Or(nodes.Wait(), err)
-	if err != nil || !current.paged || time.Since(began) < atOnceLimit {
+	if err != nil || !current.paged || elapsed(began) < atOnceLimit {
 		return err
 	}
 

@@ -89,6 +89,8 @@ type Store struct {
 
 	layout  layoutCache
 	sharing sharing
+	// editing is held by the one call that may erase or change what is stored.
+	editing mutex
 }
 
 // New returns the store in the named table. It makes no request.
@@ -106,7 +108,8 @@ func New(w *writer.Writer, table string, cfg Config) (*Store, error) {
 		quiet:   t.On(writer.Quiet),
 		hot:     t.On(writer.Hot),
 		read:    t.On(writer.Read),
-		sharing: sharing{turn: make(chan struct{}, 1)},
+		sharing: sharing{mu: newMutex()},
+		editing: newMutex(),
 		tracker: shardkey.NewTracker(cfg.Writers),
 	}
 	s.writeDirectory, s.readDirectory = width.New(s.hot, "device"), width.New(s.read, "device")

@@ -2,7 +2,6 @@ package telemetry_test
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -18,17 +17,6 @@ import (
 	"github.com/hotshard/hotshard/telemetry"
 	"github.com/hotshard/hotshard/writer"
 )
-
-func fleet(n int, after time.Duration) (events []event.Event) {
-	for i := range n {
-		events = append(events, reading(fmt.Sprint("quiet", i), after, i))
-	}
-	return events
-}
-
-func throttle(matches func(pk string) bool) dynamo.Faults {
-	return dynamo.Faults{ThrottleKey: func(_, pk string, write bool) bool { return write && matches(pk) }}
-}
 
 func TestOnlyAHotDeviceWidens(t *testing.T) {
 	inVirtualTime(t, dynamo.Config{}, func(t *testing.T, env *sandboxtest.Env) {
@@ -73,20 +61,6 @@ func TestAThrottledDeviceFailsExactlyItsOwnEvents(t *testing.T) {
 				t.Fatalf("%s: %v", e.Device, cause)
 			}
 		}
-	})
-}
-
-func TestRetentionCountsFromTheWrite(t *testing.T) {
-	inVirtualTime(t, dynamo.Config{}, func(t *testing.T, env *sandboxtest.Env) {
-		time.Sleep(time.Until(epoch.AddDate(1, 0, 0)))
-		kept, backfill := reading("d", 0, 1), reading("d", time.Minute, 2)
-		forever := start(t, env.Tables, telemetry.Config{})
-		forever.write(kept)
-		start(t, env.Tables, telemetry.Config{Retention: 24 * time.Hour}).write(backfill)
-		time.Sleep((24+19)*time.Hour - time.Second) // to the end of that day
-		forever.holds("d", []event.Event{kept, backfill})
-		time.Sleep(time.Second)
-		forever.holds("d", []event.Event{kept})
 	})
 }
 

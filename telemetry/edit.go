@@ -1,0 +1,73 @@
+package telemetry
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/hotshard/hotshard/aggregator"
+)
+
+// An editResult says what [Store.editTree] did, also if part of it failed.
+type editResult struct {
+	FoldResult
+	// erasedItems counts the chunks and pages that held erased readings.
+	erasedItems int
+}
+
+// editTree folds the pages that an edit concerns, with no other fold at work on
+// them. An edit that names no devices, or none at all, folds every page all the
+// way. Before that it calls first, if set, equally undisturbed.
+func (s *Store) editTree(
+	ctx context.Context, edit *aggregator.Edit, first func(context.Context, *run) error,
+) (result editResult, _ error) {
+	partitions, top := nodesAt(partitionDepth), aggregator.Root
+	all := edit == nil || len(edit.Devices) == 0
+	if !all {
+		partitions, top = ownersOf(edit.Devices)
+	}
+	err := s.exclusively(ctx, top, func(held *heldClaim) (err error) {
+		r := s.newRun(held, emptyPlan())
+		r.all, r.edit = all, edit
+		if first != nil {
+			err = first(held.ctx, r)
+		}
+		if err == nil {
+			err = r.foldPaths(held.ctx, partitions)
+		}
+		result = editResult{r.result, r.erasedItems}
+		return err
+	})
+	return result, err
+}
+
+// foldPaths folds the nodes in some partitions, and those above them.
+func (r *run) foldPaths(ctx context.Context, partitions []aggregator.Node) error {
+	paged, err := r.store.isPaged(ctx)
+	if err != nil || !paged {
+		return err
+	}
+	for _, partition := range partitions {
+		r.want(aggregator.Root, partition.Ancestor(polledDepth))
+	}
+	surveyErr := r.survey(ctx, partitions)
+	foldErr := r.foldLevels(ctx)
+	return cmp.Or(surveyErr, foldErr)
+}
+
+// ownersOf returns the partitions that own devices, and the deepest node that
+// owns them all.
+func ownersOf(devices map[string]bool) (partitions []aggregator.Node, top aggregator.Node) {
+	for device := range devices {
+		leaf := aggregator.LeafOf(device)
+		if partitions == nil {
+			top = leaf
+		}
+		for !top.Owns(leaf) {
+			top = top.Ancestor(top.Depth() - 1)
+		}
+		partitions = append(partitions, leaf.Ancestor(partitionDepth))
+	}
+	slices.Sort(partitions)
+	return slices.Compact(partitions), top
+}
