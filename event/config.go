@@ -1,6 +1,7 @@
 package event
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,6 +30,8 @@ type Config struct {
 	MaxAge time.Duration
 	// Device, if set, is the device of events that name none.
 	Device string
+	// TopicSegment is the part of an IoT Core topic that is the device, counted from 1. Default 2.
+	TopicSegment int
 	// ReadTime, if set, reads the text of the time field in place of [ParseTime].
 	// It is not asked about a time as [Event.AppendJSON] prints it.
 	ReadTime func(text string) (time.Time, error)
@@ -91,6 +94,10 @@ func NewParser(c Config) (*Parser, error) {
 	if c.MaxAge < 0 {
 		return nil, fmt.Errorf("the greatest age of an event is %v; it cannot be negative", c.MaxAge)
 	}
+	if c.TopicSegment < 0 {
+		return nil, fmt.Errorf("the topic's segment is %d; it is counted from 1", c.TopicSegment)
+	}
+	c.TopicSegment = cmp.Or(c.TopicSegment, 2)
 	if c.Device != "" {
 		if err := (Event{Device: c.Device}).checkLimits(); err != nil {
 			return nil, err

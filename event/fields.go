@@ -23,6 +23,8 @@ type roles struct {
 	// events is an array of the events that the object holds.
 	events    member
 	queryForm bool
+	// fromTopic says that the device is that of an MQTT topic, which no payload overrides.
+	fromTopic bool
 }
 
 // takes reports whether the leaf at an index has one of the roles.
@@ -108,7 +110,7 @@ func (p *Parser) event(f *flattener, r *roles, m *Message, position int) (e Even
 	}
 	e.Values = p.Drop(values)
 	if how == wrongClock {
-		e.keepClaim(r.time.JSON)
+		e.keep(ClaimedTime, r.time.JSON)
 	}
 	if err := e.fit(); err != nil {
 		clear(values) // their memory is shared with the next events, which would keep the names alive
@@ -199,9 +201,9 @@ func (e *Event) stamp(m *Message, position int) {
 	}
 }
 
-// keepClaim adds what a wrong clock said, under a name that is still free.
-func (e *Event) keepClaim(text string) {
-	for name := ClaimedTime; ; name += "_" {
+// keep adds what an event said of its time or device, under a name that is still free.
+func (e *Event) keep(name, text string) {
+	for ; ; name += "_" {
 		if i, taken := search(e.Values, name); !taken {
 			e.Values = slices.Insert(e.Values, i, Value{name, text})
 			return

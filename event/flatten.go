@@ -169,7 +169,7 @@ func (f *flattener) members(depth int, inValues bool) error {
 		nested := f.dec.PeekKind() == '{'
 		if depth == 1 {
 			inValues = nested && name == "values"
-			f.wrapper = f.wrapper || name == snsMark || name == eventBridgeMark
+			f.wrapper = f.wrapper || name == snsMark || name == eventBridgeMark || name == iotMark
 		}
 		if f.escape {
 			name = dotEscaper.Replace(name)

@@ -6,18 +6,21 @@ import (
 )
 
 // object adds the event that f has just read, or those that it wraps or holds.
-func (j *job) object(f *flattener, m *Message, wrapped int) error {
-	inner, ok := unwrap(f, m)
+func (j *job) object(f *flattener, m *Message, around *roles, wrapped int) error {
+	inner, isWrapper := unwrap(f, m)
+	pub, isPublish := readPublish(f)
 	switch {
-	case !ok:
+	case around.fromTopic, !isWrapper && !isPublish: // no device gets to write a topic of its own
 		position := f.start
-		return j.events(f, m, &position, &roles{}, wrapped)
+		return j.events(f, m, &position, around, wrapped)
 	case wrapped == maxWrappers:
 		return errTooWrapped
+	case isPublish:
+		return j.publish(pub, m, f.start, wrapped+1)
 	case skipBlanks(inner.Body, 0) == len(inner.Body):
 		return errEmpty
 	}
-	j.parse(&inner, wrapped+1)
+	j.parse(&inner, around, wrapped+1)
 	return nil
 }
 
@@ -30,12 +33,7 @@ func (j *job) events(f *flattener, m *Message, position *int, around *roles, wra
 	if err != nil {
 		return err
 	}
-	if !r.device.present() {
-		r.device.Value = around.device.Value
-	}
-	if !r.time.present() {
-		r.time.Value = around.time.Value
-	}
+	r.inherit(around)
 	if len(j.arrays) > 0 && !r.queryForm {
 		r.events = j.eventsArray(f.leaves)
 	}

@@ -75,7 +75,7 @@ func (p *Parser) Parse(m Message, into *Batch) {
 	}
 	before := *into
 	j := job{Parser: p.orDefault(), into: into, maxWork: into.Work + MaxWork}
-	j.parse(&m, 0)
+	j.parse(&m, &roles{}, 0)
 	rejects := into.Rejects[len(before.Rejects):]
 	switch {
 	case j.exhausted():
@@ -128,7 +128,8 @@ type job struct {
 
 func (j *job) exhausted() bool { return j.into.Work > j.maxWork }
 
-func (j *job) parse(m *Message, wrapped int) {
+// parse reads one body. Its objects inherit from around.
+func (j *job) parse(m *Message, around *roles, wrapped int) {
 	s := splitter{flattener: newFlattener(m.Body), parser: j.Parser}
 	defer s.release()
 	var (
@@ -148,9 +149,13 @@ func (j *job) parse(m *Message, wrapped int) {
 		case pieceOpen:
 			open, before, badBefore, cause = pc.start, *j.into, len(bad), nil
 		case pieceObject:
-			pc.err = j.object(s.flattener, m, wrapped)
+			pc.err = j.object(s.flattener, m, around, wrapped)
 		case piecePack:
+			first := len(j.into.Events)
 			pc.err = j.pack(s.flattener, pc, m)
+			if around.fromTopic {
+				fileUnder(around.device.Text(), j.into.Events[first:])
+			}
 		case pieceClose:
 			if cause != nil && len(j.into.Events) == len(before.Events) {
 				j.into.rollBack(before)

@@ -307,7 +307,7 @@ func (j *job) packedEvent(reading packed, m *Message) (Event, timing, error) {
 		}
 		e.stamp(m, reading.position)
 		seconds := float64(reading.time.Unix()) + float64(reading.time.Nanosecond())/1e9
-		e.keepClaim(strconv.FormatFloat(seconds, 'f', -1, 64))
+		e.keep(ClaimedTime, strconv.FormatFloat(seconds, 'f', -1, 64))
 		how = wrongClock
 	}
 	err := e.fit()

@@ -33,7 +33,7 @@ func (p *Parser) Read(r io.Reader) iter.Seq2[Event, error] {
 			batch = Batch{Events: batch.Events[:0]}
 			switch {
 			case pc.kind == pieceObject:
-				pc.err = j.object(w.flattener, &Message{}, 0)
+				pc.err = j.object(w.flattener, &Message{}, &roles{}, 0)
 			case pc.kind == piecePack:
 				pc.err = j.pack(w.flattener, pc, &Message{})
 			case pc.kind == pieceEnd && !w.more:

@@ -1,0 +1,112 @@
+package event
+
+import (
+	"regexp"
+	"strings"
+	"time"
+)
+
+// An Erasure takes one device out of messages that were set aside.
+type Erasure struct {
+	parser   *Parser
+	device   string
+	from, to time.Time
+	// mention finds the device in text that cannot be read.
+	mention *regexp.Regexp
+}
+
+// Erasure returns the erasure of a device's events from from to before to. A zero
+// time leaves that end open. Text that gives no event counts as of the time at
+// which its message was sent.
+func (p *Parser) Erasure(device string, from, to time.Time) *Erasure {
+	p = p.orDefault()
+	id, quoted := regexp.QuoteMeta(device), string(appendQuoted(nil, device))
+	var fields []string
+	for _, path := range p.config.DeviceFields() {
+		fields = append(fields, regexp.QuoteMeta(path[strings.LastIndexByte(path, '.')+1:]))
+	}
+	mention := strings.Join([]string{
+		// As a JSON string that is no member's name, also inside another string.
+		regexp.QuoteMeta(strings.TrimSuffix(quoted, `"`)) + `(\\*"\s*([^:\s]|$)|$)`,
+		// With no quotes, under a name for the device.
+		`(?i:` + strings.Join(fields, "|") + `)\\*["']?\s*[:=]\s*'?` + id + `([\s,;}']|$)`,
+		// As the first cell of a row.
+		`^` + id + `[,;\t]`,
+	}, "|")
+	return &Erasure{p, device, from, to, regexp.MustCompile(strings.ToValidUTF8(mention, "\ufffd"))}
+}
+
+// Apply returns m's body without the device, or "" if nothing else is in it. What
+// is erased becomes blanks, since the rest takes its identity from its position.
+// Other devices' events that shared an object with it follow in the query form.
+func (e *Erasure) Apply(m Message) (rest string, changed bool) {
+	body, saved := []byte(m.Body), []byte(nil)
+	s := splitter{flattener: newFlattener(m.Body), parser: e.parser}
+	defer s.release()
+	for s.pos < len(m.Body) {
+		pc := s.next()
+		if pc.kind == pieceBroken { // the elements before it have had their turn
+			pc = s.abandon(pc)
+		}
+		if pc.kind == pieceOpen || pc.kind == pieceClose || pc.start == pc.end {
+			continue
+		}
+		part := Message{m.ID, m.Sent, m.Offset + pc.start, m.Body[pc.start:pc.end]}
+		owner := ""
+		if pc.kind == pieceObject {
+			owner = e.owner(s.flattener)
+		}
+		others, found := e.part(part, owner)
+		if found {
+			changed = true
+			saved = append(saved, others...)
+			copy(body[pc.start:], strings.Repeat(" ", pc.end-pc.start))
+		}
+	}
+	if !changed {
+		return m.Body, false
+	}
+	rest = strings.TrimRight(string(body), blanks) + string(saved)
+	if strings.Trim(rest, blanks+"[],") == "" {
+		return "", true
+	}
+	return rest, true
+}
+
+// owner returns the device that the object which f has just read names, or "".
+func (e *Erasure) owner(f *flattener) string {
+	if pub, ok := readPublish(f); ok {
+		return e.parser.topicDevice(pub.topic)
+	}
+	r, _ := e.parser.roles(f) // with an error, it names none
+	device, _ := e.parser.device(r.device)
+	return device
+}
+
+// part reports whether one object, pack or bad line has anything of the device,
+// and returns what it has of others, each on a new line.
+func (e *Erasure) part(m Message, owner string) (others []byte, found bool) {
+	var b Batch
+	e.parser.Parse(m, &b)
+	for _, event := range b.Events {
+		if event.Device == e.device && e.covers(event.Time) {
+			found = true
+		} else {
+			others = event.AppendExact(append(others, '\n'))
+		}
+	}
+	for _, reject := range b.Rejects {
+		if len(reject.Body) < len(m.Body) { // a part of what a wrapper holds
+			rest, changed := e.Apply(reject.Message)
+			found = found || changed
+			others = append(append(others, '\n'), rest...)
+		} else if e.covers(m.Sent) {
+			found = found || owner == e.device || owner == "" && e.mention.MatchString(m.Body)
+		}
+	}
+	return others, found
+}
+
+func (e *Erasure) covers(t time.Time) bool {
+	return !t.Before(e.from) && (e.to.IsZero() || t.Before(e.to))
+}
