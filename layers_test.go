@@ -17,7 +17,7 @@ const (
 
 var (
 	ledgerParts = []string{aws, "ledger", "shardkey", "writer", "internal/commit", "internal/width"}
-	product     = []string{aws, "event", "aggregator", "shardkey", "writer", "telemetry", "ledger", "counter", "inventory", "producer", "insights"}
+	product     = []string{aws, "event", "aggregator", "shardkey", "writer", "telemetry", "ledger", "counter", "inventory", "producer/...", "insights"}
 	modelOfAWS  = []string{aws, ".", "sandbox/*"}
 	belowMains  = slices.Concat(product, modelOfAWS, []string{"internal/service/..."})
 )
@@ -41,11 +41,13 @@ var layers = []struct {
 	{"counter", ledgerParts},
 	{"inventory", ledgerParts},
 	{"producer", []string{aws, "event", "ledger"}},
+	{"producer/stream", []string{aws}},
 	{"insights", []string{aws, "shardkey"}},
 	{"internal/service/local", belowMains},
 	{"internal/service/...", slices.Concat(product, []string{"internal/service/..."})},
 	{"sandbox", slices.Concat(modelOfAWS, []string{"internal/service/local"})},
 	{"sandbox/*", modelOfAWS},
+	{"examples/...", product},
 	{"lambda", []string{aws, "writer", "internal/service/..."}},
 	{"cmd/hotshard/...", slices.Concat(belowMains, []string{"cmd/hotshard/..."})},
 	{"loadgen/...", slices.Concat(belowMains, []string{"loadgen/..."})},
@@ -108,7 +110,7 @@ func TestImportsRunOneWay(t *testing.T) {
 
 func TestTheFunctionLinksNeitherSandboxNorCommandLine(t *testing.T) {
 	for path := range strings.FieldsSeq(goList(t, `{{join .Deps " "}}`, "./lambda")) {
-		for _, heavy := range []string{"/sandbox", "/cmd/", "cobra", "cloudformation", "cloudwatch"} {
+		for _, heavy := range []string{"/sandbox", "/cmd/", "cobra", "cloudformation", "cloudwatch", "service/kinesis", "service/s3"} {
 			if strings.Contains(path, heavy) {
 				t.Errorf("lambda imports %s", path)
 			}

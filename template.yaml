@@ -75,6 +75,19 @@ Parameters:
     Default: "true"
     AllowedValues: ["true", "false"]
 
+  # A stream as a second way in
+  TelemetryStream:
+    Description: Adds a Kinesis stream, which takes single events for far less than the queue does, but has a standing charge.
+    Type: String
+    Default: "OFF"
+    AllowedValues: ["OFF", ON_DEMAND, PROVISIONED]
+  StreamShards:
+    Description: Shards of a PROVISIONED stream. Each takes 1,000 records or 1 MB a second.
+    Type: Number
+    Default: 2
+    MinValue: 1
+    MaxValue: 500
+
   # Batches and concurrency
   Writers:
     Description: Most ingest functions at once. More than 5 run only while messages wait. Set 5 in an account limited to 10 functions.
@@ -97,8 +110,13 @@ Parameters:
   LedgerConcurrency:
     Description: Most ledger functions at once, for each of the two ledger queues.
     Type: Number
-    Default: 2
+    Default: 5
     AllowedValues: [2, 5, 10, 25, 50]
+  LedgerInbox:
+    Description: Let the ledger API's functions share transactions when they conflict, as in a flash sale.
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
   ReserveConcurrency:
     Description: Reserve what the queue functions may use. Lambda must have 100 unreserved left over.
     Type: String
@@ -188,12 +206,6 @@ Parameters:
     Default: 2
     MinValue: 1
     MaxValue: 8
-  IotDeviceField:
-    Description: With both an IoT rule and a DeviceField, the same path again. It goes into the rule's SQL, which allows only plain names.
-    Type: String
-    Default: ""
-    AllowedPattern: '^([A-Za-z][A-Za-z0-9_]*(\.[A-Za-z][A-Za-z0-9_]*)*)?$'
-    ConstraintDescription: must be empty, or names of letters, digits and _ joined by dots
 
   # Watching
   ContributorInsights:
@@ -219,15 +231,6 @@ Parameters:
     Default: 30
     AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 3653]
 
-Rules:
-  IotRuleFillsTheDeviceField:
-    RuleCondition: !Not [!Equals [!Ref IotTopicFilter, ""]]
-    Assertions:
-      - Assert: !Or
-          - !And [!Equals [!Ref IotDeviceField, ""], !Equals [!Ref DeviceField, ""]]
-          - !And [!Not [!Equals [!Ref IotDeviceField, ""]], !Not [!Equals [!Ref DeviceField, ""]]]
-        AssertDescription: With an IotTopicFilter, set IotDeviceField to one of the paths in DeviceField.
-
 Mappings:
   # Both ledger queues together, and no less than the 5 that Lambda asks for.
   # CloudFormation cannot add.
@@ -251,7 +254,8 @@ Conditions:
   WarmLedger: !Not [!Equals [!Ref LedgerWarmWriteUnits, "0"]]
   HasOrderEvents: !Not [!Equals [!Ref OrderEventBus, ""]]
   HasHttpApis: !Equals [!Ref HttpApis, "true"]
-  HasIotDeviceField: !Not [!Equals [!Ref IotDeviceField, ""]]
+  HasStream: !Not [!Equals [!Ref TelemetryStream, "OFF"]]
+  HasProvisionedStream: !Equals [!Ref TelemetryStream, PROVISIONED]
   HasIot: !Not [!Equals [!Ref IotTopicFilter, ""]]
   HasInsights: !Not [!Equals [!Ref ContributorInsights, DISABLED]]
   HasAlarmTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
@@ -418,6 +422,48 @@ Resources:
       MessageRetentionPeriod: 1209600 # 14 days, the most that SQS allows
       SqsManagedSseEnabled: true
 
+  # ---- The stream ----
+
+  IngestStream:
+    Type: AWS::Kinesis::Stream
+    Condition: HasStream
+    DeletionPolicy: Delete # like the queues; a stream that stayed would go on costing
+    UpdateReplacePolicy: Delete
+    Properties:
+      StreamModeDetails: {StreamMode: !If [HasProvisionedStream, PROVISIONED, ON_DEMAND]}
+      ShardCount: !If [HasProvisionedStream, !Ref StreamShards, !Ref AWS::NoValue]
+      RetentionPeriodHours: 24
+      StreamEncryption: {EncryptionType: KMS, KeyId: alias/aws/kinesis}
+
+  # The function hands what it cannot store to the queue. So retries are only for
+  # what kills it, or what the queue refuses too.
+  IngestStreamMapping:
+    Type: AWS::Lambda::EventSourceMapping
+    Condition: HasStream
+    Properties:
+      EventSourceArn: !GetAtt IngestStream.Arn
+      FunctionName: !GetAtt IngestFunction.Arn
+      StartingPosition: TRIM_HORIZON # LATEST misses what is written while the mapping starts
+      BatchSize: !Ref BatchSize
+      MaximumBatchingWindowInSeconds: !Ref BatchWindowSeconds
+      FunctionResponseTypes: [ReportBatchItemFailures]
+      BisectBatchOnFunctionError: true
+      MaximumRetryAttempts: 5
+      MaximumRecordAgeInSeconds: 82800 # an hour before the stream forgets it
+      MetricsConfig: {Metrics: [EventCount]}
+      DestinationConfig:
+        OnFailure:
+          Destination: !GetAtt FailedRecordsBucket.Arn
+
+  FailedRecordsBucket:
+    Type: AWS::S3::Bucket
+    Condition: HasStream
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      PublicAccessBlockConfiguration:
+        {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}
+
   # ---- Functions: one binary in several roles ----
 
   IngestFunction:
@@ -425,7 +471,7 @@ Resources:
     Metadata:
       BuildMethod: makefile
     Properties:
-      Description: Stores telemetry from the queue
+      Description: Stores telemetry from the queue, and from any stream
       CodeUri: .
       Handler: bootstrap
       Runtime: provided.al2023
@@ -453,6 +499,7 @@ Resources:
           HOTSHARD_EVENTS_FIELD: !Ref EventsField
           HOTSHARD_DROP_FIELDS: !Ref DropFields
           HOTSHARD_OLDEST_EVENT_DAYS: !Ref OldestEventDays
+          HOTSHARD_IOT_DEVICE_SEGMENT: !Ref IotDeviceSegment
       ReservedConcurrentExecutions: !If [Reserved, !If [FewWriters, 5, !Ref Writers], !Ref AWS::NoValue]
       Events:
         Telemetry:
@@ -504,6 +551,33 @@ Resources:
                   - logs:CreateLogStream
                   - logs:PutLogEvents
                 Resource: !GetAtt IngestLogs.Arn
+        - !If
+          - HasStream
+          - PolicyName: stream
+            PolicyDocument:
+              Version: "2012-10-17"
+              Statement:
+                - Effect: Allow
+                  Action:
+                    - kinesis:DescribeStream
+                    - kinesis:DescribeStreamSummary
+                    - kinesis:GetRecords
+                    - kinesis:GetShardIterator
+                    - kinesis:ListShards
+                  Resource: !GetAtt IngestStream.Arn
+                - Effect: Allow
+                  Action:
+                    - sqs:SendMessage
+                  Resource: !GetAtt TelemetryQueue.Arn
+                - Effect: Allow
+                  Action:
+                    - s3:ListBucket
+                  Resource: !GetAtt FailedRecordsBucket.Arn
+                - Effect: Allow
+                  Action:
+                    - s3:PutObject
+                  Resource: !Sub ${FailedRecordsBucket.Arn}/*
+          - !Ref AWS::NoValue
 
   FoldFunction:
     Type: AWS::Serverless::Function
@@ -575,7 +649,7 @@ Resources:
       Handler: bootstrap
       Runtime: provided.al2023
       Architectures: [arm64]
-      MemorySize: 256
+      MemorySize: 1769 # a whole core
       Timeout: 30
       Role: !GetAtt LedgerRole.Arn
       LoggingConfig:
@@ -890,7 +964,7 @@ Resources:
       Handler: bootstrap
       Runtime: provided.al2023
       Architectures: [arm64]
-      MemorySize: 256
+      MemorySize: 1769 # a whole core
       Timeout: 30
       Role: !GetAtt LedgerApiRole.Arn
       LoggingConfig:
@@ -898,6 +972,7 @@ Resources:
       Environment:
         Variables:
           HOTSHARD_ROLE: ledger-api
+          HOTSHARD_LEDGER_INBOX: !Ref LedgerInbox
           HOTSHARD_LEDGER_TABLE: !Ref LedgerTable
           HOTSHARD_COUNTER_RECEIPT_DAYS: !Ref CounterReceiptDays
 
@@ -933,6 +1008,7 @@ Resources:
                   - dynamodb:BatchGetItem
                   - dynamodb:PutItem
                   - dynamodb:UpdateItem
+                  - dynamodb:Query # the inbox
                 Resource: !GetAtt LedgerTable.Arn
               - Effect: Allow
                 Action:
@@ -942,11 +1018,9 @@ Resources:
 
   # ---- IoT Core ----
 
-  # A payload that is a JSON object starts with "{", which in base64 is "e". Any
-  # other payload gets no device, so it becomes a dead letter that holds its
-  # topic and bytes. The stamp goes in "time", the last name that ingest tries,
-  # so that a ts or timestamp in any spelling still wins. With a TimeField there
-  # is no stamp, and an event with no time takes the queue's.
+  # IoT SQL cannot add a member to an array, and it rewrites numbers. So the rule
+  # passes the payload untouched, under the names that IoT Core's error report has
+  # too, and ingest takes the device from the topic.
   IotRule:
     Type: AWS::IoT::TopicRule
     Condition: HasIot
@@ -955,25 +1029,18 @@ Resources:
       TopicRulePayload:
         AwsIotSqlVersion: "2016-03-23"
         RuleDisabled: false
-        Sql: !Sub
-          - >-
-            SELECT *, ${Stamp}
-            CASE startswith(encode(*, 'base64'), 'e') WHEN true THEN topic(${IotDeviceSegment}) END AS ${Device},
-            CASE startswith(encode(*, 'base64'), 'e') WHEN false THEN concat(topic(), ' ', encode(*, 'base64')) END AS notAnObject
-            FROM '${IotTopicFilter}'
-          - Device: !If [HasIotDeviceField, !Ref IotDeviceField, deviceId]
-            Stamp: !If
-              - HasTimeField
-              - ""
-              - >-
-                CASE (isUndefined(ts) AND isUndefined(Ts) AND isUndefined(TS)
-                AND isUndefined(timestamp) AND isUndefined(Timestamp) AND isUndefined(timeStamp) AND isUndefined(TimeStamp)
-                AND isUndefined(TIMESTAMP) AND isUndefined(time) AND isUndefined(Time) AND isUndefined(TIME))
-                WHEN true THEN timestamp() ELSE time END AS time,
+        Sql: !Sub SELECT topic() AS topic, encode(*, 'base64') AS base64OriginalPayload, timestamp() AS time FROM '${IotTopicFilter}'
         Actions:
-          - Sqs: {QueueUrl: !Ref TelemetryQueue, RoleArn: !GetAtt IotRole.Arn, UseBase64: false}
+          - !If
+            - HasStream
+            # The key is random, so a hot device is no hot shard.
+            - Kinesis: {StreamName: !Ref IngestStream, PartitionKey: "${newuuid()}", RoleArn: !GetAtt IotRole.Arn}
+            - Sqs: {QueueUrl: !Ref TelemetryQueue, RoleArn: !GetAtt IotRole.Arn, UseBase64: false}
         ErrorAction:
-          Sqs: {QueueUrl: !Ref TelemetryDlq, RoleArn: !GetAtt IotRole.Arn, UseBase64: false}
+          Sqs:
+            QueueUrl: !If [HasStream, !Ref TelemetryQueue, !Ref TelemetryDlq]
+            RoleArn: !GetAtt IotRole.Arn
+            UseBase64: false
 
   IotRole:
     Type: AWS::IAM::Role
@@ -998,9 +1065,68 @@ Resources:
                   - sqs:SendMessage
                 Resource:
                   - !GetAtt TelemetryQueue.Arn
-                  - !GetAtt TelemetryDlq.Arn
+                  - !If [HasStream, !Ref AWS::NoValue, !GetAtt TelemetryDlq.Arn]
+              - !If
+                - HasStream
+                - {Effect: Allow, Action: "kinesis:PutRecord", Resource: !GetAtt IngestStream.Arn}
+                - !Ref AWS::NoValue
 
   # ---- Alarms and dashboard ----
+
+  StreamBacklogAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasStream
+    Properties:
+      AlarmDescription: Records wait too long in the telemetry stream. Run hotshard status.
+      Metrics:
+        - {Id: seconds, Expression: age / 1000}
+        - Id: age
+          ReturnData: false
+          MetricStat:
+            Period: 60
+            Stat: Maximum
+            Metric:
+              Namespace: AWS/Kinesis
+              MetricName: GetRecords.IteratorAgeMilliseconds
+              Dimensions: [{Name: StreamName, Value: !Ref IngestStream}]
+      EvaluationPeriods: 5
+      Threshold: !Ref BacklogAlarmSeconds
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: breaching # Lambda reads even an empty stream, so silence means that it has stopped
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  FailedRecordsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasStream
+    Properties:
+      AlarmDescription: Lambda gave up on records of the telemetry stream. Run hotshard dlq list.
+      Metrics:
+        - {Id: total, Expression: SUM(METRICS())}
+        - Id: kept
+          ReturnData: false
+          MetricStat:
+            Period: 60
+            Stat: Sum
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: OnFailureDestinationDeliveredEventCount
+              Dimensions: [{Name: EventSourceMappingUUID, Value: !Ref IngestStreamMapping}]
+        - Id: dropped
+          ReturnData: false
+          MetricStat:
+            Period: 60
+            Stat: Sum
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: DroppedEventCount
+              Dimensions: [{Name: EventSourceMappingUUID, Value: !Ref IngestStreamMapping}]
+      EvaluationPeriods: 1
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
 
   TelemetryBacklogAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -1460,7 +1586,7 @@ Resources:
             Stat: Sum
             Metric:
               Namespace: AWS/IoT
-              MetricName: Failure
+              MetricName: !If [HasStream, ErrorActionFailure, Failure] # what a stream refuses still has the queue
               Dimensions: [{Name: RuleName, Value: !Ref IotRule}, {Name: ActionType, Value: SQS}]
       EvaluationPeriods: 1
       Threshold: 0
@@ -1495,11 +1621,13 @@ Resources:
               ["hotshard", "Messages", "FunctionName", "${IngestFunction}", {"label": "ingest Messages"}],
               ["hotshard", "Readings", "FunctionName", "${IngestFunction}", {"label": "ingest Readings"}],
               ["hotshard", "Chunks", "FunctionName", "${IngestFunction}", {"label": "ingest Chunks"}],
+              ["hotshard", "Pages", "FunctionName", "${IngestFunction}", {"label": "ingest Pages"}],
               ["hotshard", "WriteUnits", "FunctionName", "${IngestFunction}", {"label": "ingest WriteUnits"}]]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "Telemetry trouble", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
               ["hotshard", "FailedMessages", "FunctionName", "${IngestFunction}", {"label": "ingest FailedMessages"}],
               ["hotshard", "DeadLetters", "FunctionName", "${IngestFunction}", {"label": "ingest DeadLetters"}],
+              ["hotshard", "HandedOver", "FunctionName", "${IngestFunction}", {"label": "ingest HandedOver"}],
               ["hotshard", "ThrottledWrites", "FunctionName", "${IngestFunction}", {"label": "ingest ThrottledWrites"}],
               ["hotshard", "WrongClocks", "FunctionName", "${IngestFunction}", {"label": "ingest WrongClocks"}],
               ["hotshard", "ShedReadings", "FunctionName", "${IngestFunction}", {"label": "ingest ShedReadings"}]]}},
@@ -1583,6 +1711,14 @@ Outputs:
   TelemetryQueueUrl:
     Description: Where telemetry is sent
     Value: !Ref TelemetryQueue
+  TelemetryStream:
+    Condition: HasStream
+    Description: Name of the stream that telemetry can also be sent to
+    Value: !Ref IngestStream
+  FailedRecordsBucket:
+    Condition: HasStream
+    Description: Where the stream's records go that Lambda gave up on
+    Value: !Ref FailedRecordsBucket
   LedgerQueueUrl:
     Description: Where counter and stock operations are sent
     Value: !Ref LedgerQueue
@@ -1647,10 +1783,14 @@ Outputs:
     Value: !Ref DropFields
   OldestEventDays:
     Value: !Ref OldestEventDays
+  IotDeviceSegment:
+    Value: !Ref IotDeviceSegment
   SweepGraceSeconds:
     Value: !Ref SweepGraceSeconds
   CounterReceiptDays:
     Value: !Ref CounterReceiptDays
+  LedgerInbox:
+    Value: !Ref LedgerInbox
   EventBus:
     Condition: HasOrderEvents
     Value: !Ref OrderEventBus

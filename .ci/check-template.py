@@ -24,6 +24,8 @@ TEMPLATE = Path(__file__).resolve().parent.parent / "template.yaml"
 CASES = {
     "defaults": {},
     "no HTTP": {"HttpApis": "false"},
+    "a rule to the queue": {"IotTopicFilter": "devices/+/telemetry"},
+    "a stream on demand": {"TelemetryStream": "ON_DEMAND"},
     "every option": {
         "DeviceField": "serial",
         "TimeField": "meta.at",
@@ -40,7 +42,8 @@ CASES = {
         "TelemetryWarmWriteUnits": 12000,
         "LedgerWarmWriteUnits": 40000,
         "IotTopicFilter": "devices/+/telemetry",
-        "IotDeviceField": "serial",
+        "TelemetryStream": "PROVISIONED",
+        "StreamShards": 8,
         "ContributorInsights": "THROTTLED_KEYS",
         "AlarmTopicArn": "arn:aws:sns:us-east-1:000000000000:alarms",
     },

@@ -18,6 +18,7 @@ import (
 	"github.com/hotshard/hotshard/sandbox/model"
 	"github.com/hotshard/hotshard/sandbox/queue"
 	"github.com/hotshard/hotshard/sandbox/stack"
+	"github.com/hotshard/hotshard/sandbox/stream"
 )
 
 // Config describes a [Stack]. The zero value works.
@@ -37,6 +38,8 @@ type Stack struct {
 
 	TelemetryTable, LedgerTable                     string
 	TelemetryQueueURL, LedgerQueueURL, FairQueueURL string
+	// TelemetryStream is the stream's name, if the parameter of that name adds one.
+	TelemetryStream string
 
 	model      *model.Sandbox
 	deployment *model.Deployment
@@ -63,6 +66,7 @@ func New(cfg Config) (*Stack, error) {
 		TelemetryQueueURL: d.Queues[stack.TelemetryQueue].URL,
 		LedgerQueueURL:    d.Queues[stack.LedgerQueue].URL,
 		FairQueueURL:      d.Queues[stack.FairQueue].URL,
+		TelemetryStream:   d.Outputs["TelemetryStream"],
 		model:             m,
 		deployment:        d,
 	}, nil
@@ -75,10 +79,16 @@ func (s *Stack) SetFaultRate(chance float64) {
 	s.model.SetFaults(model.Faults{ServerError: chance, LostReply: chance})
 	s.model.DynamoDB.SetFaults(dynamo.Faults{Unprocessed: chance, Conflict: chance, Throttle: chance})
 	s.model.SQS.SetFaults(queue.Faults{Repeat: chance, Reorder: chance, FailedEntry: chance})
+	s.model.Kinesis.SetFaults(stream.Faults{FailedEntry: chance})
 }
 
-// Drain waits until the functions have dealt with every queued message.
+// Drain waits until the functions have dealt with every message and record.
 func (s *Stack) Drain(ctx context.Context) error {
+	if stream := s.deployment.Stream(); stream != nil { // first, since it hands records to the queue
+		if err := stream.WaitEmpty(ctx); err != nil {
+			return err
+		}
+	}
 	for _, id := range []string{stack.TelemetryQueue, stack.LedgerQueue, stack.FairQueue} {
 		if err := s.deployment.Queue(id).WaitEmpty(ctx); err != nil {
 			return err

@@ -1,17 +1,22 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/hotshard/hotshard/cmd/hotshard/internal/output"
+	"github.com/hotshard/hotshard/event"
 	"github.com/hotshard/hotshard/internal/service/app"
+	"github.com/hotshard/hotshard/internal/service/queues"
 )
 
 func deleteCommand(s *session) *cobra.Command {
@@ -22,8 +27,9 @@ func deleteCommand(s *session) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "delete DEVICE",
 		Short: "Erase the readings of one device",
-		Long: `Erases a device's readings from the table, all or those of a time range. It waits for a
-run of the folder that is under way. On a terminal it asks first. Backups keep their copy.`,
+		Long: `Erases a device's readings from the table and the dead letters, all or those of a time range.
+Other devices' lines of a letter stay. It waits for a run of the folder that is under way,
+and on AWS over a minute for SQS's counts. On a terminal it asks first. Backups keep their copy.`,
 		Example: `  hotshard delete --stack prod pump-7
   hotshard delete --stack prod pump-7 --from 2026-03-04 --to 2026-03-05`,
 		Args: cobra.ExactArgs(1),
@@ -52,17 +58,51 @@ run of the folder that is under way. On a terminal it asks first. Backups keep t
 			if err != nil {
 				return fmt.Errorf("%w; %d items are erased, so run this again", err, items)
 			}
+			letters, err := eraseLetters(ctx, c, device, from, to)
+			if err != nil {
+				return fmt.Errorf("the table is done, but not the dead letters, so run this again: %w", err)
+			}
+			if items+letters == 0 {
+				// An empty range of a known device is no fault, and a misspelt id is.
+				if _, err := store.Latest(ctx, device); err != nil {
+					return fmt.Errorf("nothing was erased: %w", err)
+				}
+			}
 			c.out.Record(struct {
-				Device string `json:"deviceId"`
-				Items  int    `json:"deletedItems"`
-			}{device, items})
+				Device  string `json:"deviceId"`
+				Items   int    `json:"deletedItems"`
+				Letters int    `json:"deadLetters,omitzero"`
+			}{device, items, letters})
 			return nil
 		}),
 	}
 	cmd.Flags().StringVar(&fromText, "from", "", "erase only from this time on")
 	cmd.Flags().StringVar(&toText, "to", "", "erase only before this time")
 	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
-	return s.uses(cmd, app.TelemetryTable, app.Timezone)
+	return s.uses(cmd, app.TelemetryTable, app.TelemetryDLQURL, app.FailedRecordsBucket, app.Timezone)
+}
+
+// eraseLetters returns how many dead letters had something of the device.
+func eraseLetters(ctx context.Context, c call, device string, from, to time.Time) (int, error) {
+	url := cmp.Or(c.Settings(app.TelemetryDLQURL), c.Settings(app.DLQURL))
+	if url == "" {
+		output.Notef("No dead-letter queue is set, so any dead letters of the device stay.")
+		return 0, nil
+	}
+	config, err := c.Settings.EventConfig()
+	if err != nil {
+		return 0, err
+	}
+	parser, err := event.NewParser(config)
+	if err != nil {
+		return 0, err
+	}
+	boxes, err := c.boxes()
+	if err != nil {
+		return 0, err
+	}
+	boxes.List = slices.DeleteFunc(boxes.List, func(b queues.Box) bool { return b.URL != url })
+	return boxes.Erase(ctx, c.Sender(), url, parser.Erasure(device, from, to))
 }
 
 // confirm asks a person, if there is one.

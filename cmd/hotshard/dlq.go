@@ -14,6 +14,7 @@ import (
 
 	"github.com/hotshard/hotshard/cmd/hotshard/internal/output"
 	"github.com/hotshard/hotshard/internal/service/app"
+	"github.com/hotshard/hotshard/internal/service/bucket"
 	"github.com/hotshard/hotshard/internal/service/queues"
 )
 
@@ -36,7 +37,7 @@ func dlqCommand(s *session) *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    s.run(func(ctx context.Context, c call) error { return listLetters(ctx, c, limit) }),
 	}, dlqSettings...)
-	list.Flags().IntVar(&limit, "limit", 1000, "the most letters to print from each dead-letter queue")
+	list.Flags().IntVar(&limit, "limit", 1000, "the most letters to print from each dead-letter queue, and from the bucket")
 
 	redrive := s.uses(&cobra.Command{
 		Use:   "redrive [ID...]",
@@ -60,7 +61,7 @@ keeps each message's first id and send time, so nothing is counted twice.`,
 	return dlq
 }
 
-// boxes returns the dead-letter queues that the settings name.
+// boxes returns the dead-letter queues and the bucket that the settings name.
 func (c call) boxes() (queues.Boxes, error) {
 	boxes := queues.Boxes{Waiting: func(why string) {
 		_ = c.out.Close() // prints what there is so far; a failure is kept for the end
@@ -75,7 +76,10 @@ func (c call) boxes() (queues.Boxes, error) {
 		add(c.Settings(q.dlq), q.name)
 	}
 	add(c.Settings(app.DLQURL), "")
-	if len(boxes.List) == 0 {
+	if name := c.Settings(app.FailedRecordsBucket); name != "" {
+		boxes.Bucket = bucket.New(c.AWS, name).Visit
+	}
+	if len(boxes.List) == 0 && boxes.Bucket == nil {
 		return boxes, app.Missing(app.DLQURL)
 	}
 	return boxes, nil
@@ -97,13 +101,15 @@ func listLetters(ctx context.Context, c call, limit int) error {
 				return nil, queues.ErrNextBox
 			}
 			listed[box.URL]++
+			body, isBase64 := l.Encoded()
 			c.out.Record(struct {
 				ID     string      `json:"id"`
 				Queue  queues.Name `json:"queue"`
 				Sent   time.Time   `json:"sent"`
 				Reason string      `json:"reason"`
 				Body   string      `json:"body"`
-			}{l.ID, l.Origin.Queue, l.Origin.Sent, l.Reason, l.Body})
+				Base64 bool        `json:"base64,omitzero"`
+			}{l.ID, l.Origin.Queue, l.Origin.Sent, l.Reason, body, isBase64})
 		}
 		// Lines go out as they come, so that a reader who has left, such as head, ends the visit.
 		if c.out.Format() != output.Table && c.out.Close() != nil {

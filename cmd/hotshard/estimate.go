@@ -28,20 +28,10 @@ func estimateWait(ctx context.Context, client *cloudwatch.Client, url string, de
 	if depth.Total == 0 {
 		return new(0.0), new(0.0), nil
 	}
-	query := func(id, metric, statistic string) cwtypes.MetricDataQuery {
-		return cwtypes.MetricDataQuery{Id: &id, MetricStat: &cwtypes.MetricStat{Period: aws.Int32(60), Stat: &statistic, Metric: &cwtypes.Metric{
-			Namespace: new("AWS/SQS"), MetricName: &metric,
-			Dimensions: []cwtypes.Dimension{{Name: new("QueueName"), Value: new(path.Base(url))}},
-		}}}
-	}
-	now := time.Now()
-	out, err := client.GetMetricData(ctx, &cloudwatch.GetMetricDataInput{
-		StartTime: new(now.Add(-lookBack)), EndTime: new(now.Add(time.Minute)), ScanBy: cwtypes.ScanByTimestampDescending,
-		MetricDataQueries: []cwtypes.MetricDataQuery{
-			query("age", "ApproximateAgeOfOldestMessage", "Maximum"),
-			query("deleted", "NumberOfMessagesDeleted", "Sum"),
-		},
-	})
+	queue := cwtypes.Dimension{Name: new("QueueName"), Value: new(path.Base(url))}
+	out, err := recentMetrics(ctx, client,
+		metricQuery("age", "AWS/SQS", "ApproximateAgeOfOldestMessage", "Maximum", queue),
+		metricQuery("deleted", "AWS/SQS", "NumberOfMessagesDeleted", "Sum", queue))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -56,4 +46,32 @@ func estimateWait(ctx context.Context, client *cloudwatch.Client, url string, de
 		}
 	}
 	return age, wait, nil
+}
+
+// streamAge returns how many seconds the stream's slowest reader is behind, or nil.
+func streamAge(ctx context.Context, client *cloudwatch.Client, name string) (*float64, error) {
+	stream := cwtypes.Dimension{Name: new("StreamName"), Value: &name}
+	query := metricQuery("age", "AWS/Kinesis", "GetRecords.IteratorAgeMilliseconds", "Maximum", stream)
+	out, err := recentMetrics(ctx, client, query)
+	if err != nil || len(out.MetricDataResults) == 0 || len(out.MetricDataResults[0].Values) == 0 {
+		return nil, err
+	}
+	return new(math.Round(out.MetricDataResults[0].Values[0] / 1000)), nil
+}
+
+func metricQuery(id, namespace, name, statistic string, of cwtypes.Dimension) cwtypes.MetricDataQuery {
+	metric := &cwtypes.Metric{Namespace: &namespace, MetricName: &name, Dimensions: []cwtypes.Dimension{of}}
+	stat := &cwtypes.MetricStat{Period: aws.Int32(60), Stat: &statistic, Metric: metric}
+	return cwtypes.MetricDataQuery{Id: &id, MetricStat: stat}
+}
+
+// recentMetrics reads the last minutes, newest first.
+func recentMetrics(
+	ctx context.Context, client *cloudwatch.Client, queries ...cwtypes.MetricDataQuery,
+) (*cloudwatch.GetMetricDataOutput, error) {
+	now := time.Now()
+	return client.GetMetricData(ctx, &cloudwatch.GetMetricDataInput{
+		StartTime: new(now.Add(-lookBack)), EndTime: new(now.Add(time.Minute)),
+		ScanBy: cwtypes.ScanByTimestampDescending, MetricDataQueries: queries,
+	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/hotshard/hotshard/event"
 	"github.com/hotshard/hotshard/internal/service/app"
 	"github.com/hotshard/hotshard/producer"
+	"github.com/hotshard/hotshard/producer/stream"
 )
 
 const (
@@ -61,11 +62,7 @@ func newLoad(ctx context.Context, c call, skipQueue bool) (*load, error) {
 		}
 		l.sink = direct.New(context.WithoutCancel(ctx), store, output.Notef)
 	} else {
-		url, err := c.Settings.Require(app.TelemetryQueueURL)
-		if err != nil {
-			return nil, fmt.Errorf("%w; or skip the queue with --direct", err)
-		}
-		p, err := producer.New(c.AWS, producer.Config{TelemetryQueueURL: url})
+		p, err := c.producer()
 		if err != nil {
 			return nil, err
 		}
@@ -73,6 +70,24 @@ func newLoad(ctx context.Context, c call, skipQueue bool) (*load, error) {
 	}
 	l.progress = output.NewProgress("readings sent")
 	return l, nil
+}
+
+// usesStream reports whether telemetry goes to the stream. A stack that has one
+// still gets it through the queue, which takes packed events for less.
+func (c call) usesStream() bool {
+	onlyStream := c.Settings(app.TelemetryQueueURL) == "" && c.Settings(app.TelemetryStream) != ""
+	return onlyStream || c.flags(app.TelemetryStream) != ""
+}
+
+func (c call) producer() (*producer.Producer, error) {
+	if c.usesStream() {
+		return producer.NewWithStream(c.AWS, producer.Config{}, stream.New(c.AWS, c.Settings(app.TelemetryStream)))
+	}
+	url, err := c.Settings.Require(app.TelemetryQueueURL)
+	if err != nil {
+		return nil, fmt.Errorf("%w; or skip the queue with --direct", err)
+	}
+	return producer.New(c.AWS, producer.Config{TelemetryQueueURL: url})
 }
 
 // take sends the events of one source. An error for which isRow holds concerns

@@ -28,7 +28,8 @@ func sendCommand(s *session) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "send FILE...",
 		Short: "Send readings from JSON, JSON Lines or CSV files",
-		Long: `Sends each file's readings to the telemetry queue, or with --direct to the table.
+		Long: `Sends each file's readings to the telemetry queue, or with --direct to the table. They
+go to the stream if --telemetry-stream names it, or if no queue is set.
 FILE - is standard input. A bad row is named with its line and cause, and the others
 are sent. Sending a file again counts nothing twice. On AWS --wait takes over a minute,
 because SQS's counts can be a minute old.`,
@@ -53,13 +54,17 @@ because SQS's counts can be a minute old.`,
 	flags.StringVar(&f.file.Decimal, "decimal", "", "the decimal mark, `point|comma`, where a file leaves it open")
 	choice(cmd, false, &f.file.DateOrder, "date-order", "how to read a date such as 01/02/2026", "dmy", "mdy", "ymd")
 	choice(cmd, false, &f.file.Format, "input-format", "by default told from the content", "json", "jsonl", "csv")
-	return s.uses(cmd, slices.Concat([]app.Setting{app.TelemetryQueueURL, app.TelemetryTable}, eventSettings, writeSettings)...)
+	targets := []app.Setting{app.TelemetryQueueURL, app.TelemetryStream, app.TelemetryTable}
+	return s.uses(cmd, slices.Concat(targets, eventSettings, writeSettings)...)
 }
 
 func (f *sendFlags) send(ctx context.Context, c call) error {
 	options, err := f.options(c)
 	if err != nil {
 		return err
+	}
+	if f.wait && !f.direct && c.usesStream() {
+		return wrongCall("--wait needs the queue: a stream does not say when its records have been read")
 	}
 	var size int64
 	for _, name := range c.args { // a misspelt name should not turn up halfway

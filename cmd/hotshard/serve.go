@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"slices"
 	"time"
@@ -72,9 +73,9 @@ func serve(ctx context.Context, address string, unlimited bool, parameters map[s
 		return fmt.Errorf("%w; stop what is using the port, or choose another with --listen", err)
 	}
 	defer listener.Close()
-	url := "http://" + listener.Addr().String()
+	baseURL := "http://" + listener.Addr().String()
 
-	cfg := model.Config{Seed: uint64(time.Now().UnixNano()), SQS: queue.Config{BaseURL: url}}
+	cfg := model.Config{Seed: uint64(time.Now().UnixNano()), SQS: queue.Config{BaseURL: baseURL}}
 	cfg.DynamoDB.Unlimited = unlimited
 	sb := model.New(cfg)
 	defer sb.Close()
@@ -94,11 +95,13 @@ func serve(ctx context.Context, address string, unlimited bool, parameters map[s
 		return err
 	}
 
-	// A web page must not be able to post to it through the user's browser.
-	server := &http.Server{Handler: http.NewCrossOriginProtection().Handler(handler), ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{Handler: keepWebPagesOut(handler), ReadHeaderTimeout: 10 * time.Second}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
-	fmt.Printf("hotshard is serving on %s\n", url)
+	fmt.Printf("hotshard is serving on %s\n", baseURL)
 	output.Notef("Telemetry queue: %s", deployment.Queues[stack.TelemetryQueue].URL)
+	if stream := deployment.Kinesis; stream != nil {
+		output.Notef("Telemetry stream: %s", stream.Name)
+	}
 	flag := "--local"
 	if address != defaultListen {
 		flag += "=" + listener.Addr().String()
@@ -108,4 +111,17 @@ func serve(ctx context.Context, address string, unlimited bool, parameters map[s
 		return err
 	}
 	return nil
+}
+
+// keepWebPagesOut refuses what a web page could ask through the user's browser: a
+// post from another origin, or any request to a name of its own that it has
+// pointed at this machine.
+func keepWebPagesOut(next http.Handler) http.Handler {
+	return http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !isLoopback((&url.URL{Host: r.Host}).Hostname()) {
+			http.Error(w, "hotshard serve answers only as localhost, or at a loopback address", http.StatusForbidden)
+			return
+		}
+		next.ServeHTTP(w, r)
+	}))
 }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -36,10 +37,10 @@ var ownDefaults = map[app.Setting]string{app.Writers: "1"}
 
 // Settings that commands take together.
 var (
-	eventSettings = []app.Setting{app.DeviceField, app.TimeField, app.EventsField, app.DropFields, app.Timezone}
+	eventSettings = []app.Setting{app.DeviceField, app.TimeField, app.EventsField, app.DropFields, app.Timezone, app.IotDeviceSegment}
 	writeSettings = []app.Setting{app.MinShards, app.MaxShards, app.Writers, app.RetentionDays, app.MaxDeviceRate, app.SharePages}
 	queueSettings = []app.Setting{app.TelemetryQueueURL, app.LedgerQueueURL, app.FairQueueURL}
-	dlqSettings   = []app.Setting{app.DLQURL, app.TelemetryDLQURL, app.LedgerDLQURL, app.FairDLQURL}
+	dlqSettings   = []app.Setting{app.DLQURL, app.TelemetryDLQURL, app.LedgerDLQURL, app.FairDLQURL, app.FailedRecordsBucket}
 )
 
 // A session is what every command shares: where the stack is, and how to print.
@@ -166,9 +167,13 @@ func (s *session) localAddress() (string, error) {
 	return defaultListen, nil
 }
 
+func isLoopback(host string) bool {
+	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
+}
+
 func checkLoopback(flag, address string) error {
 	host, _, err := net.SplitHostPort(address)
-	if err != nil || host != "localhost" && !net.ParseIP(host).IsLoopback() {
+	if err != nil || !isLoopback(host) {
 		return wrongCall("%s is %q; it must be a loopback address and port such as %s, because the sandbox checks no credentials", flag, address, defaultListen)
 	}
 	return nil

@@ -10,14 +10,15 @@ import (
 
 	"github.com/hotshard/hotshard/cmd/hotshard/internal/output"
 	"github.com/hotshard/hotshard/internal/service/app"
+	"github.com/hotshard/hotshard/internal/service/bucket"
 	"github.com/hotshard/hotshard/internal/service/queues"
 )
 
 type queueStatus struct {
-	Queue    string `json:"queue"`
-	Backlog  int    `json:"backlog"`
-	InFlight int    `json:"inFlight"`
-	// These are null when they are not known.
+	Queue string `json:"queue"`
+	// These are null when they are not known. A stream does not count its records.
+	Backlog     *int     `json:"backlog"`
+	InFlight    *int     `json:"inFlight"`
 	AgeSeconds  *float64 `json:"oldestSeconds"`
 	WaitSeconds *float64 `json:"waitSeconds"`
 	DeadLetters *int     `json:"deadLetters"`
@@ -30,18 +31,21 @@ func statusCommand(s *session) *cobra.Command {
 		Short: "Print each queue's backlog, its age, the estimated wait, and dead letters",
 		Long: `The backlog includes messages in flight. Its age and the rate behind the estimated wait come
 from CloudWatch, which runs a minute or two behind; they are empty when it cannot tell.
-SQS's counts can be a minute old, so on AWS --wait takes over two minutes.`,
+SQS's counts can be a minute old, so on AWS --wait takes over two minutes.
+A stream has a row too, with its age and the batches that Lambda gave up on. --wait does
+not wait for it.`,
 		Example: `  hotshard status --stack prod
   hotshard status --local --wait`,
 		Args: cobra.NoArgs,
 		RunE: s.run(func(ctx context.Context, c call) error { return showStatus(ctx, c, wait) }),
 	}
 	cmd.Flags().BoolVar(&wait, "wait", false, "first wait until every queue is empty")
-	return s.uses(cmd, slices.Concat(queueSettings, dlqSettings)...)
+	return s.uses(cmd, slices.Concat(queueSettings, []app.Setting{app.TelemetryStream}, dlqSettings)...)
 }
 
 func showStatus(ctx context.Context, c call, wait bool) error {
-	if !slices.ContainsFunc(queueSettings, func(s app.Setting) bool { return c.Settings(s) != "" }) {
+	isSet := func(s app.Setting) bool { return c.Settings(s) != "" }
+	if !slices.ContainsFunc(queueSettings, isSet) && !isSet(app.TelemetryStream) {
 		return app.Missing(queueSettings...)
 	}
 	if wait {
@@ -66,7 +70,7 @@ func printStatus(ctx context.Context, c call) error {
 		if err != nil {
 			return err
 		}
-		status := queueStatus{Queue: string(q.name), Backlog: depth.Total, InFlight: depth.InFlight}
+		status := queueStatus{Queue: string(q.name), Backlog: &depth.Total, InFlight: &depth.InFlight}
 		if status.AgeSeconds, status.WaitSeconds, err = estimateWait(ctx, metrics, url, depth); err != nil {
 			output.Notef("The age and the wait are unknown; they need cloudwatch:GetMetricData: %v", err)
 		}
@@ -82,6 +86,27 @@ func printStatus(ctx context.Context, c call) error {
 		}
 		c.out.Record(status)
 	}
+	return printStreamStatus(ctx, c, metrics)
+}
+
+func printStreamStatus(ctx context.Context, c call, metrics *cloudwatch.Client) (err error) {
+	name := c.Settings(app.TelemetryStream)
+	if name == "" {
+		return nil
+	}
+	status := queueStatus{Queue: "stream"}
+	status.AgeSeconds, err = streamAge(ctx, metrics, name)
+	if err != nil {
+		output.Notef("The stream's age is unknown; it needs cloudwatch:GetMetricData: %v", err)
+	}
+	if name := c.Settings(app.FailedRecordsBucket); name != "" {
+		batches, err := bucket.New(c.AWS, name).Batches(ctx)
+		if err != nil {
+			return err
+		}
+		status.DeadLetters = &batches
+	}
+	c.out.Record(status)
 	return nil
 }
 

@@ -98,13 +98,16 @@ func appendText(b []byte, before, text string) []byte {
 	return b
 }
 
+// A batchReply is a function's partial batch response.
+type batchReply struct {
+	Failures []struct {
+		ID string `json:"itemIdentifier"`
+	} `json:"batchItemFailures"`
+}
+
 // applyReply marks the records that succeeded. With an error, none did.
 func applyReply(reply []byte, records []Record) error {
-	var response struct {
-		Failures []struct {
-			ID string `json:"itemIdentifier"`
-		} `json:"batchItemFailures"`
-	}
+	var response batchReply
 	if len(reply) > MaxPayloadBytes {
 		return errors.New("the function's reply is over 6 MB")
 	}

@@ -8,18 +8,13 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/hotshard/hotshard/sandbox/dynamo"
 	"github.com/hotshard/hotshard/sandbox/dynamo/attr"
 )
 
-const (
-	// tablePoll is how often Lambda looks at a shard of a table's stream.
-	tablePoll = 250 * time.Millisecond
-	// longestTableRetry is the model's own: AWS says only that it backs off.
-	longestTableRetry = time.Minute
-)
+// tablePoll is how often Lambda looks at a shard of a table's stream.
+const tablePoll = 250 * time.Millisecond
 
 // TableStreamConfig describes a function on a table's stream. Stream, New and BatchSize are required.
 type TableStreamConfig struct {
@@ -57,12 +52,17 @@ func StartTableStream(cfg TableStreamConfig) (*TableStream, error) {
 	}
 	s := &TableStream{newRuntime(cfg.New, cmp.Or(cfg.Timeout, defaultTimeout), cfg.Seed), cfg, filters}
 	s.running.Go(func() {
-		var in instance
-		defer in.discard()
+		reader := shardReader{runtime: s.runtime, maxRetries: cfg.MaxRetries, handled: func([]shardRecord) {}}
+		reader.gaveUp = func(records []shardRecord) {
+			if cfg.OnFailure != nil {
+				cfg.OnFailure(shardPayload(records))
+			}
+		}
+		defer reader.instance.discard()
 		for s.pause(tablePoll) {
 			for more := true; more; {
 				changes := cfg.Stream.Read(s.ctx, cfg.BatchSize)
-				s.deliver(&in, s.recordsOf(changes))
+				reader.deliver(s.recordsOf(changes))
 				more = len(changes) == cfg.BatchSize
 			}
 		}
@@ -70,22 +70,7 @@ func StartTableStream(cfg TableStreamConfig) (*TableStream, error) {
 	return s, nil
 }
 
-// pause reports whether the mapping is still open after d.
-func (s *TableStream) pause(d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-s.ctx.Done():
-		return false
-	}
-}
-
-type tableRecord struct {
-	sequence string
-	text     jsontext.Value
-}
-
-func (s *TableStream) recordsOf(changes []dynamo.Change) (records []tableRecord) {
+func (s *TableStream) recordsOf(changes []dynamo.Change) (records []shardRecord) {
 	for _, c := range changes {
 		r := encodeChange(c)
 		var record any
@@ -98,7 +83,7 @@ func (s *TableStream) recordsOf(changes []dynamo.Change) (records []tableRecord)
 	return records
 }
 
-func encodeChange(c dynamo.Change) tableRecord {
+func encodeChange(c dynamo.Change) shardRecord {
 	name := "MODIFY"
 	if c.Old == "" {
 		name = "INSERT"
@@ -114,7 +99,7 @@ func encodeChange(c dynamo.Change) tableRecord {
 			SequenceNumber, StreamViewType string
 		}{c.At.Unix(), c.Keys, c.Old, c.New, sequence, "NEW_AND_OLD_IMAGES"},
 	})
-	return tableRecord{sequence, text}
+	return shardRecord{sequence, text}
 }
 
 // matches reports whether a value has each member of a pattern, or is one of a pattern's strings.
@@ -131,52 +116,4 @@ func matches(pattern, value any) bool {
 		}
 	}
 	return isObject
-}
-
-// deliver returns once the records are handled or given up.
-func (s *TableStream) deliver(in *instance, records []tableRecord) {
-	for retries := 0; len(records) > 0; retries++ {
-		reply, err := s.invoke(in, tablePayload(records))
-		if err == nil {
-			records = fromFirstFailure(records, reply)
-		}
-		switch {
-		case len(records) == 0:
-		case retries == s.cfg.MaxRetries:
-			if s.cfg.OnFailure != nil {
-				s.cfg.OnFailure(tablePayload(records))
-			}
-			return
-		case !s.pause(min(tablePoll<<min(retries, 16), longestTableRetry)):
-			return
-		}
-	}
-}
-
-func tablePayload(records []tableRecord) []byte {
-	var payload struct{ Records []jsontext.Value }
-	for _, r := range records {
-		payload.Records = append(payload.Records, r.text)
-	}
-	text, _ := json.Marshal(payload) // each record is JSON
-	return text
-}
-
-// fromFirstFailure returns the records that must come again: all of them if the
-// reply is malformed, or names a record that is not there.
-func fromFirstFailure(records []tableRecord, reply []byte) []tableRecord {
-	var response struct {
-		Failures []struct {
-			ID string `json:"itemIdentifier"`
-		} `json:"batchItemFailures"`
-	}
-	if json.Unmarshal(reply, &response) != nil {
-		return records
-	}
-	first := len(records)
-	for _, failure := range response.Failures {
-		i := slices.IndexFunc(records, func(r tableRecord) bool { return r.sequence == failure.ID })
-		first = min(first, max(i, 0))
-	}
-	return records[first:]
 }

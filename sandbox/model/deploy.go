@@ -12,6 +12,7 @@ import (
 	"github.com/hotshard/hotshard/sandbox/mapping"
 	"github.com/hotshard/hotshard/sandbox/queue"
 	"github.com/hotshard/hotshard/sandbox/stack"
+	"github.com/hotshard/hotshard/sandbox/stream"
 )
 
 // A Deployment is the template's stack in a sandbox. Its functions run only once
@@ -21,7 +22,7 @@ type Deployment struct {
 	sandbox *Sandbox
 }
 
-// Deploy creates the template's tables and queues, and registers the stack's
+// Deploy creates the template's tables, queues and stream, and registers the stack's
 // outputs. Its calls are ordinary ones, so set faults afterwards.
 func (s *Sandbox) Deploy(ctx context.Context, cfg stack.Config) (*Deployment, error) {
 	cfg.BaseURL = cmp.Or(cfg.BaseURL, s.SQS.BaseURL())
@@ -48,6 +49,9 @@ func (s *Sandbox) Deploy(ctx context.Context, cfg stack.Config) (*Deployment, er
 	}
 	if _, err := st.CreateQueues(ctx, sqs.NewFromConfig(s.AWSConfig())); err != nil {
 		return nil, err
+	}
+	if k := st.Kinesis; k != nil {
+		s.Kinesis.Create(stream.Config{Name: k.Name, ARN: k.ARN, Shards: k.Shards, OnDemand: k.OnDemand})
 	}
 	s.SetStack(st.Name, st.Outputs)
 	return &Deployment{st, s}, nil

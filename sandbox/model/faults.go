@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/hotshard/hotshard/sandbox/mapping"
 	"github.com/hotshard/hotshard/sandbox/wire"
 )
 
@@ -22,6 +23,15 @@ func (s *Sandbox) SetFaults(f Faults) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.faults = f
+}
+
+// SetFunctionFaults replaces the faults of every function that has been started.
+func (s *Sandbox) SetFunctionFaults(faults mapping.Faults) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, f := range s.functions {
+		f.SetFaults(faults)
+	}
 }
 
 // Call is one attempt at a request.

@@ -42,7 +42,11 @@ func (s *Sandbox) route(r *http.Request, body []byte) (_ service, operation stri
 		return svc, operation
 	}
 	if operation, ok := strings.CutPrefix(r.URL.Path, cloudwatch.PathPrefix); ok {
-		return service{"cloudwatch", cloudwatch.Operations(s.DynamoDB, s.SQS), cborProtocol}, operation
+		return service{"cloudwatch", cloudwatch.Operations(s.DynamoDB, s.SQS, s.Kinesis), cborProtocol}, operation
+	}
+	if strings.Contains(r.Header.Get("Authorization"), "/s3/aws4_request") {
+		operation, operations := s.S3.Route(r)
+		return service{"s3", operations, s3Protocol}, operation
 	}
 	if action, ok := queryAction(r, body); ok {
 		return s.cloudFormation(), action

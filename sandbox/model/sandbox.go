@@ -14,10 +14,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hotshard/hotshard/sandbox/bucket"
 	"github.com/hotshard/hotshard/sandbox/bus"
 	"github.com/hotshard/hotshard/sandbox/dynamo"
 	"github.com/hotshard/hotshard/sandbox/mapping"
 	"github.com/hotshard/hotshard/sandbox/queue"
+	"github.com/hotshard/hotshard/sandbox/stream"
 )
 
 // Config describes a sandbox. The zero value works.
@@ -44,6 +46,8 @@ type Sandbox struct {
 	DynamoDB *dynamo.Service
 	SQS      *queue.Service
 	Bus      *bus.Service
+	Kinesis  *stream.Service
+	S3       *bucket.Service
 
 	seed        uint64
 	receiveTime time.Duration
@@ -57,8 +61,14 @@ type Sandbox struct {
 	rng         *rand.Rand
 	faults      Faults
 	interceptor Interceptor
-	functions   []interface{ Close() }
+	functions   []function
 	stacks      map[string]map[string]string
+}
+
+// A function is any kind of mapping, or a schedule.
+type function interface {
+	SetFaults(mapping.Faults)
+	Close()
 }
 
 // New returns a sandbox with no tables or queues.
@@ -69,6 +79,8 @@ func New(cfg Config) *Sandbox {
 		DynamoDB:    dynamo.New(cfg.DynamoDB),
 		SQS:         queue.New(cfg.SQS),
 		Bus:         bus.New(cfg.Seed),
+		Kinesis:     stream.New(cfg.Seed),
+		S3:          new(bucket.Service),
 		seed:        cfg.Seed,
 		receiveTime: cfg.ReceiveTime,
 		rng:         rand.New(rand.NewPCG(cfg.Seed, 0x6e6574)),
@@ -78,6 +90,7 @@ func New(cfg Config) *Sandbox {
 	s.services = map[string]service{
 		"DynamoDB_20120810": {"dynamodb", s.DynamoDB.Operations(), jsonProtocol("com.amazonaws.dynamodb.v20120810#")},
 		"AWSEvents":         {"events", s.Bus.Operations(), jsonProtocol("")},
+		"Kinesis_20131202":  {"kinesis", s.Kinesis.Operations(), jsonProtocol("")},
 		"AmazonSQS":         {"sqs", s.SQS.Operations(), jsonProtocol("com.amazonaws.sqs#")},
 	}
 	return s
@@ -85,26 +98,29 @@ func New(cfg Config) *Sandbox {
 
 // Map starts an event source mapping that ends with the sandbox.
 func (s *Sandbox) Map(cfg mapping.Config) (*mapping.Mapping, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	cfg.Seed = cmp.Or(cfg.Seed, s.seed+uint64(len(s.functions)))
-	m, err := mapping.Start(cfg)
-	if err == nil {
-		s.functions = append(s.functions, m)
-	}
-	return m, err
+	return startFunction(s, cfg.Seed, func(seed uint64) (*mapping.Mapping, error) {
+		cfg.Seed = seed
+		return mapping.Start(cfg)
+	})
 }
 
 // Schedule starts a scheduled function that ends with the sandbox.
 func (s *Sandbox) Schedule(cfg mapping.ScheduleConfig) (*mapping.Schedule, error) {
+	return startFunction(s, cfg.Seed, func(seed uint64) (*mapping.Schedule, error) {
+		cfg.Seed = seed
+		return mapping.StartSchedule(cfg)
+	})
+}
+
+// startFunction starts a function that ends with the sandbox, with a seed of its own.
+func startFunction[F function](s *Sandbox, seed uint64, start func(seed uint64) (F, error)) (F, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	cfg.Seed = cmp.Or(cfg.Seed, s.seed+uint64(len(s.functions)))
-	schedule, err := mapping.StartSchedule(cfg)
+	f, err := start(cmp.Or(seed, s.seed+uint64(len(s.functions))))
 	if err == nil {
-		s.functions = append(s.functions, schedule)
+		s.functions = append(s.functions, f)
 	}
-	return schedule, err
+	return f, err
 }
 
 // Close ends the functions, refuses further requests, and waits for those that

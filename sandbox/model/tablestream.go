@@ -1,21 +1,15 @@
 package model
 
 import (
-	"cmp"
-
 	"github.com/hotshard/hotshard/sandbox/mapping"
 )
 
 // MapTableStream starts a function on a table's stream that ends with the sandbox.
 func (s *Sandbox) MapTableStream(cfg mapping.TableStreamConfig) (*mapping.TableStream, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	cfg.Seed = cmp.Or(cfg.Seed, s.seed+uint64(len(s.functions)))
-	stream, err := mapping.StartTableStream(cfg)
-	if err == nil {
-		s.functions = append(s.functions, stream)
-	}
-	return stream, err
+	return startFunction(s, cfg.Seed, func(seed uint64) (*mapping.TableStream, error) {
+		cfg.Seed = seed
+		return mapping.StartTableStream(cfg)
+	})
 }
 
 // TableStreamConfig returns the template's stream mapping of the function with a logical id.

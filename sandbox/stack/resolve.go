@@ -2,7 +2,6 @@ package stack
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -43,22 +42,7 @@ func newResolver(text string, cfg Config) (*resolver, error) {
 			return nil, fmt.Errorf("parameter %s: %w", name, err)
 		}
 	}
-	return r, r.checkRules()
-}
-
-// checkRules refuses the combinations of parameters that CloudFormation would.
-func (r *resolver) checkRules() error {
-	for _, rule := range r.Rules {
-		if !r.isTrue(&rule.Condition) {
-			continue
-		}
-		for _, assertion := range rule.Assertions {
-			if !r.isTrue(&assertion.Assert) {
-				return errors.New(assertion.Description)
-			}
-		}
-	}
-	return nil
+	return r, nil
 }
 
 func (r *resolver) fail(format string, args ...any) any {
@@ -98,8 +82,6 @@ func (r *resolver) eval(n *yaml.Node) any {
 		return !r.isTrue(args[0])
 	case "!Or":
 		return slices.ContainsFunc(args, r.isTrue)
-	case "!And":
-		return !slices.ContainsFunc(args, func(arg *yaml.Node) bool { return !r.isTrue(arg) })
 	case "!!map":
 		return r.members(n)
 	case "!!seq":
@@ -200,6 +182,7 @@ var arnFormats = map[string]string{
 	tableType:             "arn:aws:dynamodb:%s:%s:table/%s",
 	queueType:             "arn:aws:sqs:%s:%s:%s",
 	functionType:          "arn:aws:lambda:%s:%s:function:%s",
+	streamType:            "arn:aws:kinesis:%s:%s:stream/%s",
 	roleType:              "arn:aws:iam::%[2]s:role/%[3]s",
 	"AWS::S3::Bucket":     "arn:aws:s3:::%[3]s",
 	"AWS::Logs::LogGroup": "arn:aws:logs:%s:%s:log-group:%s:*",

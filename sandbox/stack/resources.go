@@ -14,6 +14,8 @@ const (
 	tableType    = "AWS::DynamoDB::Table"
 	queueType    = "AWS::SQS::Queue"
 	functionType = "AWS::Serverless::Function"
+	streamType   = "AWS::Kinesis::Stream"
+	mappingType  = "AWS::Lambda::EventSourceMapping"
 	roleType     = "AWS::IAM::Role"
 )
 
@@ -35,6 +37,8 @@ func (r *resolver) stack() *Stack {
 			s.Queues[id] = r.queue(id, properties)
 		case functionType:
 			s.Functions[id] = r.function(id, properties, s.Mappings)
+		case mappingType:
+			s.Kinesis = r.kinesis(id, properties)
 		case roleType:
 			s.Roles[id] = r.statements(id, properties)
 		}
@@ -125,6 +129,9 @@ type eventSource struct {
 		MaximumRetryAttempts int
 		FilterCriteria       struct{ Filters []struct{ Pattern string } }
 		DestinationConfig    struct{ OnFailure struct{ Destination string } }
+
+		EventSourceArn, FunctionName string
+		BisectBatchOnFunctionError   bool
 	}
 }
 
@@ -143,6 +150,27 @@ func (r *resolver) streamMapping(event eventSource) *StreamMapping {
 		m.Filters = append(m.Filters, filter.Pattern)
 	}
 	return m
+}
+
+// kinesis reads a mapping that stands by itself, and its stream.
+func (r *resolver) kinesis(id string, properties map[string]any) *Kinesis {
+	var event eventSource
+	r.decode(id, properties, &event.Properties)
+	m := event.Properties
+	streamID := r.logicalID(m.EventSourceArn)
+	var stream struct {
+		ShardCount        int
+		StreamModeDetails struct{ StreamMode string }
+	}
+	definition := r.Resources[streamID]
+	r.decode(streamID, r.members(&definition.Properties), &stream)
+	return &Kinesis{
+		Name: r.name(streamID), ARN: m.EventSourceArn,
+		OnDemand: stream.StreamModeDetails.StreamMode == "ON_DEMAND", Shards: stream.ShardCount,
+		Function: r.logicalID(m.FunctionName), Bucket: r.name(r.logicalID(m.DestinationConfig.OnFailure.Destination)),
+		BatchSize: m.BatchSize, MaxRetries: m.MaximumRetryAttempts, Window: seconds(m.MaximumBatchingWindowInSeconds),
+		Bisect: m.BisectBatchOnFunctionError, ReportsItemFailures: event.reportsItemFailures(),
+	}
 }
 
 // function also adds the function's SQS events to mappings.

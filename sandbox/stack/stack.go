@@ -55,6 +55,8 @@ type Stack struct {
 	Functions map[string]Function
 	// Mappings are by the logical id of their queue.
 	Mappings map[string]Mapping
+	// Kinesis is the telemetry stream, or nil.
+	Kinesis *Kinesis
 	// Roles are the statements of each role, the IoT rule's too.
 	Roles   map[string][]Statement
 	Outputs map[string]string
@@ -122,6 +124,19 @@ type StreamMapping struct {
 	ReportsItemFailures bool
 	// OnFailure is the ARN of its failure destination.
 	OnFailure string
+}
+
+// Kinesis is a stream with its event source mapping.
+type Kinesis struct {
+	Name, ARN string
+	OnDemand  bool
+	// Shards is 0 on demand.
+	Shards int
+	// Function is a logical id, and Bucket the name of the failure destination.
+	Function, Bucket            string
+	BatchSize, MaxRetries       int
+	Window                      time.Duration
+	Bisect, ReportsItemFailures bool
 }
 
 // Statement is one statement of an IAM policy.

@@ -12,20 +12,10 @@ import (
 // template is the file as written, with its intrinsic functions unresolved.
 type template struct {
 	Parameters map[string]parameter                       `yaml:"Parameters"`
-	Rules      map[string]rule                            `yaml:"Rules"`
 	Mappings   map[string]map[string]map[string]yaml.Node `yaml:"Mappings"`
 	Conditions map[string]yaml.Node                       `yaml:"Conditions"`
 	Resources  map[string]declaration                     `yaml:"Resources"`
 	Outputs    map[string]declaration                     `yaml:"Outputs"`
-}
-
-// A rule constrains several parameters together.
-type rule struct {
-	Condition  yaml.Node `yaml:"RuleCondition"`
-	Assertions []struct {
-		Assert      yaml.Node `yaml:"Assert"`
-		Description string    `yaml:"AssertDescription"`
-	} `yaml:"Assertions"`
 }
 
 // A declaration is a resource or an output.

@@ -23,7 +23,7 @@ var everyOption = map[string]string{
 	"DeviceField": "serial", "TimeField": "meta.at", "Timezone": "Europe/Berlin", "RetentionDays": "90", "MaxDeviceRate": "5",
 	"BatchWindowSeconds": "60", "ReserveConcurrency": "true", "TelemetryBillingMode": "PROVISIONED",
 	"TelemetryWarmWriteUnits": "12000", "LedgerWarmWriteUnits": "40000", "IotTopicFilter": "devices/+/telemetry",
-	"IotDeviceField": "serial", "OrderEventBus": "orders", "AlarmTopicArn": "arn:aws:sns:us-east-1:000000000000:alarms",
+	"TelemetryStream": "PROVISIONED", "OrderEventBus": "orders", "AlarmTopicArn": "arn:aws:sns:us-east-1:000000000000:alarms",
 }
 
 func load(t *testing.T, parameters map[string]string) *stack.Stack {
@@ -72,7 +72,7 @@ func TestTimingRules(t *testing.T) {
 }
 
 func TestFourWritersFitTenConcurrentFunctions(t *testing.T) {
-	s := load(t, map[string]string{"Writers": "4"})
+	s := load(t, map[string]string{"Writers": "4", "LedgerConcurrency": "2"})
 	total := 0
 	for id, m := range s.Mappings {
 		if total += m.MaxConcurrency; m.MaxConcurrency < 2 {
@@ -185,7 +185,7 @@ func TestAlarmsGoToTheTopicAndTheDashboardIsJSON(t *testing.T) {
 			t.Errorf("%s: actions %v", id, r.Properties["AlarmActions"])
 		}
 	}
-	if body := s.Resources["Dashboard"].Properties["DashboardBody"].(string); !json.Valid([]byte(body)) || alarms != 14 {
+	if body := s.Resources["Dashboard"].Properties["DashboardBody"].(string); !json.Valid([]byte(body)) || alarms != 16 {
 		t.Errorf("%d alarms, dashboard %s", alarms, body)
 	}
 }
@@ -197,14 +197,30 @@ func TestIotRule(t *testing.T) {
 	rule := func(parameters map[string]string) map[string]any {
 		return load(t, parameters).Resources["IotRule"].Properties["TopicRulePayload"].(map[string]any)
 	}
-	plain := rule(map[string]string{"IotTopicFilter": "a/b/+", "IotDeviceSegment": "3"})
-	for _, want := range []string{"THEN topic(3) END AS deviceId", "THEN timestamp() ELSE time END AS time,", "FROM 'a/b/+'"} {
-		if sql := plain["Sql"].(string); !strings.Contains(sql, want) || plain["ErrorAction"] == nil {
-			t.Errorf("%s lacks %q, or an error action", sql, want)
+	plain := fmt.Sprint(rule(map[string]string{"IotTopicFilter": "a/b/+"}))
+	for _, want := range []string{"AS base64OriginalPayload", "FROM 'a/b/+'", "Actions:[map[Sqs:", "TelemetryDlq"} {
+		if !strings.Contains(plain, want) {
+			t.Errorf("%s lacks %q", plain, want)
 		}
 	}
-	if sql := rule(everyOption)["Sql"].(string); !strings.Contains(sql, "AS serial") || strings.Contains(sql, "timestamp()") {
-		t.Errorf("with other field names: %s", sql)
+	streamed := rule(everyOption)
+	if actions := fmt.Sprint(streamed["Actions"]); !strings.Contains(actions, "[map[Kinesis:map[PartitionKey:${newuuid()}") ||
+		!strings.Contains(fmt.Sprint(streamed["ErrorAction"]), "TelemetryQueue") {
+		t.Errorf("with a stream: %v", streamed)
+	}
+}
+
+func TestTheStreamIsOptionalAndGivesUpInTheEnd(t *testing.T) {
+	if s := load(t, nil); s.Kinesis != nil || s.Outputs["TelemetryStream"] != "" {
+		t.Error("there is a stream by default")
+	}
+	for mode, shards := range map[string]int{"ON_DEMAND": 0, "PROVISIONED": 7} {
+		s := load(t, map[string]string{"TelemetryStream": mode, "StreamShards": "7"})
+		k := s.Kinesis
+		if k.Shards != shards || k.OnDemand != (shards == 0) || k.Function != stack.IngestFunction ||
+			!k.Bisect || !k.ReportsItemFailures || k.MaxRetries < 1 || k.Bucket != s.Outputs["FailedRecordsBucket"] {
+			t.Errorf("%s: %+v", mode, k)
+		}
 	}
 }
 
@@ -216,17 +232,6 @@ func TestTheIotRuleHasANameForBasicIngest(t *testing.T) {
 	if got := s.Outputs["IotBasicIngestPrefix"]; got != "$aws/rules/fleet_eu_1/" {
 		t.Errorf("the prefix is %q", got)
 	}
-}
-
-func TestOnlyAPlainNameReachesTheIotRulesSQL(t *testing.T) {
-	for _, fields := range [][2]string{{"device-id", ""}, {"device-id", "device-id"}, {"a, b", "a, b"}, {"", "sn"}} {
-		parameters := map[string]string{"IotTopicFilter": "a/+", "DeviceField": fields[0], "IotDeviceField": fields[1]}
-		_, err := stack.Load(stack.Config{Parameters: parameters})
-		if err == nil || !strings.Contains(err.Error(), "IotDeviceField") {
-			t.Errorf("%q: got %v", fields, err)
-		}
-	}
-	load(t, map[string]string{"DeviceField": "device-id"}) // with no rule, any name will do
 }
 
 func TestWithoutHTTPAPIsThereIsNoFunctionURL(t *testing.T) {

@@ -77,12 +77,21 @@ func store[S, C any](a *App, table Setting, open func(*writer.Writer, string, C)
 
 func (get Settings) counterConfig() (counter.Config, error) {
 	days, err := get.count(CounterReceiptDays)
-	return counter.Config{ReceiptLife: time.Duration(days) * 24 * time.Hour}, err
+	inbox, bad := get.usesInbox()
+	return counter.Config{ReceiptLife: time.Duration(days) * 24 * time.Hour, Inbox: inbox}, errors.Join(err, bad)
 }
 
 func (get Settings) inventoryConfig() (inventory.Config, error) {
 	seconds, err := get.count(SweepGraceSeconds)
-	return inventory.Config{SweepGrace: time.Duration(seconds) * time.Second}, err
+	inbox, bad := get.usesInbox()
+	return inventory.Config{SweepGrace: time.Duration(seconds) * time.Second, Inbox: inbox}, errors.Join(err, bad)
+}
+
+// usesInbox is true only in the ledger API, where each caller has a process. The
+// other programs group their own operations, and may lack the permission to query.
+func (get Settings) usesInbox() (bool, error) {
+	on, err := get.boolean(LedgerInbox)
+	return on && get(Role) == "ledger-api", err
 }
 
 func (get Settings) telemetryConfig() (cfg telemetry.Config, err error) {

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -14,9 +15,10 @@ func (get Settings) EventConfig() (event.Config, error) {
 		return event.Config{}, SettingError{fmt.Errorf("%s (--%s): %w", Timezone.Variable(), Timezone, err)}
 	}
 	days, err := get.count(OldestEventDays)
+	segment, badSegment := get.count(IotDeviceSegment)
 	return event.Config{
 		DeviceField: get(DeviceField), TimeField: get(TimeField),
 		EventsField: get(EventsField), DropFields: get(DropFields),
-		Location: zone, MaxAge: time.Duration(days) * 24 * time.Hour,
-	}, err
+		Location: zone, MaxAge: time.Duration(days) * 24 * time.Hour, TopicSegment: segment,
+	}, errors.Join(err, badSegment)
 }

@@ -31,7 +31,12 @@ const (
 	OldestEventDays    Setting = "oldest-event-days"
 	SweepGraceSeconds  Setting = "sweep-grace-seconds"
 	CounterReceiptDays Setting = "counter-receipt-days"
+	LedgerInbox        Setting = "ledger-inbox"
 	EventBus           Setting = "event-bus"
+
+	IotDeviceSegment    Setting = "iot-device-segment"
+	TelemetryStream     Setting = "telemetry-stream"
+	FailedRecordsBucket Setting = "failed-records-bucket"
 )
 
 // A Spec describes a setting.
@@ -59,11 +64,18 @@ var Table = map[Setting]Spec{
 	LedgerDLQURL:      {Help: "URL of the ledger queue's dead-letter queue"},
 	FairDLQURL:        {Help: "URL of the FIFO queue's dead-letter queue"},
 
+	TelemetryStream:     {Help: "name of the telemetry stream"},
+	FailedRecordsBucket: {Help: "name of the bucket for the stream's records that Lambda gave up on"},
+
 	DeviceField: {Help: "dotted paths, or columns, of the device id; the first that is present counts", Parameter: true},
 	TimeField:   {Help: "dotted paths, or columns, of the time; the first that is present counts", Parameter: true},
 	Timezone:    {Help: "zone of times that name none, such as Europe/Berlin or +01:00", Default: "UTC", Parameter: true},
 	EventsField: {Help: "dotted paths of arrays whose elements are the events", Parameter: true},
 	DropFields:  {Help: "dotted paths, or columns, that are not stored", Parameter: true},
+	IotDeviceSegment: {
+		Help:    "which part of an IoT Core topic is the device id, counted from 1",
+		Default: "2", Min: 1, Max: 8, Parameter: true,
+	},
 	OldestEventDays: {
 		Help:    "a message's time more days back than this is a wrong clock; 0 allows any",
 		Default: "0", Max: 36_500, Parameter: true,
@@ -92,6 +104,10 @@ var Table = map[Setting]Spec{
 	CounterReceiptDays: {
 		Help:    "days to keep an add's receipt, after which its id counts again; 0 keeps it for good",
 		Default: "0", Max: 36_500, Parameter: true,
+	},
+	LedgerInbox: {
+		Help:    "let the ledger API's functions share transactions when they conflict: true or false",
+		Default: "true", Parameter: true,
 	},
 	EventBus: {Help: "name of the EventBridge bus that order events go to"},
 }

@@ -32,6 +32,8 @@ func TestTheTemplateAgreesWithTheTable(t *testing.T) {
 	for setting, spec := range app.Table {
 		name := setting.Output()
 		parameter, isParameter := template.Parameters[name]
+		// That parameter says what kind of stream to make, and the setting is its name.
+		isParameter = isParameter && setting != app.TelemetryStream
 		if isParameter != spec.Parameter {
 			t.Errorf("%s: the table says Parameter=%v, and the template disagrees", name, spec.Parameter)
 		}

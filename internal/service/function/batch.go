@@ -16,8 +16,8 @@ import (
 	"github.com/hotshard/hotshard/internal/service/queues"
 )
 
-// A record is the part of an SQS event's record that the handlers use, and
-// what became of it. Decoding events.SQSEvent instead would take most of an
+// A record is the part of an SQS or Kinesis event's record that the handlers
+// use, and what became of it. Decoding events.SQSEvent instead would take most of an
 // invocation's processor time.
 type record struct {
 	MessageID      string `json:"messageId"`
@@ -34,6 +34,9 @@ type record struct {
 			StringValue string `json:"stringValue"`
 		} `json:"hotshard.origin"`
 	} `json:"messageAttributes"`
+	// These are set for a record of a stream.
+	EventID string               `json:"eventID"`
+	Kinesis *queues.StreamRecord `json:"kinesis"`
 
 	// failure is why the message must come again, if it must.
 	failure error
@@ -50,16 +53,28 @@ func decodeBatch(payload []byte) ([]record, error) {
 	// Growing the slice would take a sixth of all that an invocation allocates.
 	batch := struct{ Records []record }{make([]record, 0, len(payload)/recordBytes)}
 	if err := json.Unmarshal(payload, &batch); err != nil {
-		return nil, fmt.Errorf("the payload is not an SQS event: %w", err)
+		return nil, fmt.Errorf("the payload is not an SQS event, nor one of Kinesis: %w", err)
 	}
 	if len(batch.Records) == 0 && !bytes.Contains(payload, []byte(`"Records"`)) {
-		return nil, errors.New(`the payload is not an SQS event: it has no "Records"`)
+		return nil, errors.New(`the payload is not an SQS event, nor one of Kinesis: it has no "Records"`)
+	}
+	for i := range batch.Records {
+		r := &batch.Records[i]
+		if r.Kinesis != nil {
+			r.MessageID, r.Body = r.Kinesis.SequenceNumber, string(r.Kinesis.Data)
+			r.Kinesis.Data = nil
+		} else if r.MessageAttributes.Origin.StringValue != "" {
+			r.Body = r.origin().Decode(r.Body)
+		}
 	}
 	return batch.Records, nil
 }
 
 // origin returns where the record was first sent, before any redrive.
 func (r *record) origin() queues.Origin {
+	if r.Kinesis != nil {
+		return r.Kinesis.Origin(r.EventID)
+	}
 	first := queues.FirstOrigin(r.MessageID, r.Attributes.SentTimestamp, r.Attributes.MessageGroupID)
 	return queues.ParseOrigin(r.MessageAttributes.Origin.StringValue, first)
 }
@@ -72,6 +87,12 @@ func (r *record) queued() time.Time {
 // reject sets a part of the record aside for the dead-letter queue.
 func (r *record) reject(part event.Message, cause error) {
 	r.rejects = append(r.rejects, queues.Letter{Body: part.Body, Reason: cause.Error(), Origin: r.origin().Part(part)})
+}
+
+// giveUp sets the whole record aside, in place of its failure and its parts.
+func (r *record) giveUp(cause error) {
+	r.failure, r.rejects = nil, nil
+	r.reject(r.origin().Message(r.Body), cause)
 }
 
 func (r *record) receives() int {
@@ -94,7 +115,7 @@ func (r *record) queueURL() string {
 
 func (r *record) fifo() bool { return strings.HasSuffix(r.EventSourceARN, ".fifo") }
 
-// reply is the partial batch response.
+// reply is the partial batch response, which has the same form for a stream.
 func reply(failed []*record) ([]byte, error) {
 	response := events.SQSEventResponse{BatchItemFailures: make([]events.SQSBatchItemFailure, len(failed))}
 	for i, r := range failed {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/hotshard/hotshard/internal/service/app"
@@ -23,8 +24,8 @@ const (
 	replyMargin = 300 * time.Millisecond
 )
 
-// A consumer serves one role's SQS batches. A message leaves its queue only
-// once each part of it is stored or in the dead-letter queue.
+// A consumer serves one role's batches. A message leaves its queue or stream only
+// once each part of it is stored, in the dead-letter queue, or handed to the queue.
 type consumer struct {
 	app   *app.App
 	queue queues.Name
@@ -38,16 +39,21 @@ func (c *consumer) handle(ctx context.Context, payload []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	workCtx, cancel := before(ctx, Margin)
-	defer cancel()
-	metrics := c.work(workCtx, records)
+	fromStream := len(records) > 0 && records[0].Kinesis != nil
+	metrics := c.workOn(ctx, records, fromStream)
 
-	ctx, cancel = before(ctx, replyMargin)
+	ctx, cancel := before(ctx, replyMargin)
 	defer cancel()
+	if fromStream {
+		metrics = append(metrics, count("HandedOver", c.handOver(ctx, records)))
+	}
 	deadLetters := c.setAside(ctx, records)
 	failed := failures(records)
 	if len(failed) > 0 {
-		c.meter.log.WarnContext(ctx, "messages will be delivered again", "messages", len(failed), "firstId", failed[0].MessageID, "cause", failed[0].failure)
+		c.meter.log.WarnContext(ctx, "messages will be delivered again",
+			"messages", len(failed), "firstId", failed[0].MessageID, "cause", failed[0].failure)
+	}
+	if len(failed) > 0 && !fromStream {
 		if err := c.hasten(ctx, failed); err != nil {
 			c.meter.log.WarnContext(ctx, "some will wait out the queue's visibility timeout", "cause", err)
 		}
@@ -55,6 +61,21 @@ func (c *consumer) handle(ctx context.Context, payload []byte) ([]byte, error) {
 	c.meter.emit(ctx, "batch", append(metrics,
 		count("Messages", len(records)), count("FailedMessages", len(failed)), count("DeadLetters", deadLetters))...)
 	return reply(failed)
+}
+
+// workOn does a batch's work in the time that it may take.
+func (c *consumer) workOn(ctx context.Context, records []record, fromStream bool) []metric {
+	ctx, cancel := before(ctx, Margin)
+	defer cancel()
+	if fromStream {
+		ctx, cancel := context.WithTimeout(ctx, streamWorkTime)
+		defer cancel()
+		return c.work(ctx, records)
+	}
+	if c.queue == queues.Telemetry && slices.ContainsFunc(records, func(r record) bool { return r.suspect() }) {
+		return c.workInGroups(ctx, records)
+	}
+	return c.work(ctx, records)
 }
 
 // setAside sends the dead letters and returns how many went. A message that is
@@ -65,9 +86,7 @@ func (c *consumer) setAside(ctx context.Context, records []record) (sent int) {
 	for i := range records {
 		r := &records[i]
 		if r.failure != nil && r.receives() >= LastReceive {
-			r.rejects = nil
-			r.reject(r.origin().Message(r.Body), fmt.Errorf("gave up after %d deliveries: %w", r.receives(), r.failure))
-			r.failure = nil
+			r.giveUp(fmt.Errorf("gave up after %d deliveries: %w", r.receives(), r.failure))
 		}
 		if r.failure != nil {
 			continue

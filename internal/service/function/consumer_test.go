@@ -117,7 +117,7 @@ func TestMetricsAndLogs(t *testing.T) {
 			name := metric.(map[string]any)["Name"].(string)
 			got[name] = line[name]
 		}
-		const want = "map[Chunks:2 DeadLetters:1 FailedMessages:0 Messages:4 Readings:2 ShedReadings:1 ThrottledWrites:0 WriteUnits:3 WrongClocks:1]"
+		const want = "map[Chunks:2 DeadLetters:1 FailedMessages:0 Messages:4 Pages:0 Readings:2 ShedReadings:1 ThrottledWrites:0 WriteUnits:3 WrongClocks:1]"
 		if fmt.Sprint(got) != want || fmt.Sprint(directive["Dimensions"]) != "[[FunctionName]]" || line["FunctionName"] != r.Stack.Functions[stack.IngestFunction].Name || !logged {
 			t.Errorf("metrics %v in:\n%s", got, r.log)
 		}

@@ -112,6 +112,10 @@ var exercises = map[string]func(rec *recorder, round int){
 	stack.IngestFunction: func(rec *recorder, _ int) {
 		rec.send(stack.TelemetryQueue, "junk", body("d", 0, 1), body("stuck", 0, 1))
 		rec.invoke(stack.TelemetryQueue, rec.take(stack.TelemetryQueue), rec.option())
+		rec.put(body("stuck", 0, 2))
+		stream := must(rec.MapStream(rec.Stack.StreamConfig(rec.ingest(rec.option()))))
+		rec.drainStream(time.Hour)
+		stream.Close()
 	},
 	stack.FoldFunction: func(rec *recorder, _ int) { rec.call(stack.FoldFunction, struct{}{}) },
 	stack.LedgerFunction: func(rec *recorder, round int) {
@@ -158,6 +162,8 @@ var exercises = map[string]func(rec *recorder, round int){
 			rec.request(stack.LedgerAPIFunction, method, path, message)
 			rec.request(stack.LedgerAPIFunction, "GET", path, "")
 		}
+		rec.DynamoDB.SetFaults(dynamo.Faults{Conflict: 1}) // which sends an add to the inbox
+		rec.request(stack.LedgerAPIFunction, "POST", "/v1/counters/crowded", `{"id":"a","delta":1}`)
 	},
 }
 
@@ -166,7 +172,7 @@ var exercises = map[string]func(rec *recorder, round int){
 func TestEachRoleAllowsExactlyWhatItsCodeUses(t *testing.T) {
 	for functionID, exercise := range exercises {
 		t.Run(functionID, func(t *testing.T) {
-			withStack(t, map[string]string{"MinShards": "2", "OrderEventBus": "shop"}, func(t *testing.T, r rig) {
+			withStack(t, map[string]string{"MinShards": "2", "OrderEventBus": "shop", "TelemetryStream": "ON_DEMAND"}, func(t *testing.T, r rig) {
 				if len(r.Stack.Functions) != len(exercises) {
 					t.Fatal("a function has no exercise")
 				}
@@ -190,6 +196,12 @@ func TestEachRoleAllowsExactlyWhatItsCodeUses(t *testing.T) {
 						rec.used["dynamodb:"+action+" "+r.Stack.Tables[m.Table].ARN+"/stream/2000-01-01T00:00:00.000"] = true
 					}
 					rec.used["s3:ListBucket "+m.OnFailure], rec.used["s3:PutObject "+m.OnFailure+"/*"] = true, true
+				}
+				if k := r.Stack.Kinesis; k.Function == functionID {
+					for _, action := range []string{"DescribeStream", "DescribeStreamSummary", "GetRecords", "GetShardIterator", "ListShards"} {
+						rec.used["kinesis:"+action+" "+k.ARN] = true
+					}
+					rec.used["s3:ListBucket arn:aws:s3:::"+k.Bucket], rec.used["s3:PutObject arn:aws:s3:::"+k.Bucket+"/*"] = true, true
 				}
 				var allowed []string
 				for _, statement := range r.Stack.Functions[functionID].Statements {

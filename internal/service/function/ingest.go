@@ -13,7 +13,7 @@ import (
 // maxShedLogs bounds the lines that one write logs about shedding.
 const maxShedLogs = 20
 
-// ingest returns the work of the telemetry queue.
+// ingest returns the work of the telemetry queue and stream.
 func ingest(a *app.App, log *slog.Logger) (func(context.Context, []record) []metric, error) {
 	store, err := a.Telemetry()
 	if err != nil {
@@ -28,7 +28,7 @@ func ingest(a *app.App, log *slog.Logger) (func(context.Context, []record) []met
 		return nil, err
 	}
 	return func(ctx context.Context, records []record) []metric {
-		var readings, chunks, wrongClocks, shed int
+		var readings, chunks, pages, wrongClocks, shed int
 		for part := range parts(parser, records) {
 			result, err := store.Write(ctx, part.Events)
 			if partial, ok := errors.AsType[*telemetry.WriteError](err); ok {
@@ -38,11 +38,13 @@ func ingest(a *app.App, log *slog.Logger) (func(context.Context, []record) []met
 			}
 			readings += result.Readings
 			chunks += result.Chunks
+			pages += result.Pages
 			wrongClocks += part.WrongClocks
 			shed += logShed(ctx, log, result.Shed)
 		}
 		return []metric{
-			count("Readings", readings), count("Chunks", chunks), count("WrongClocks", wrongClocks), count("ShedReadings", shed),
+			count("Readings", readings), count("Chunks", chunks), count("Pages", pages),
+			count("WrongClocks", wrongClocks), count("ShedReadings", shed),
 		}
 	}, nil
 }

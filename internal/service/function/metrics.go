@@ -3,6 +3,8 @@ package function
 import (
 	"context"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -44,9 +46,13 @@ func (m *meter) emit(ctx context.Context, message string, metrics ...metric) {
 	}
 	d := directive{Namespace: "hotshard", Dimensions: [][]string{{"FunctionName"}}}
 	attrs := []slog.Attr{slog.String("FunctionName", m.function)}
+	totals := map[string]float64{} // a batch that is done in groups counts each name several times
 	for _, metric := range metrics {
-		d.Metrics = append(d.Metrics, definition{metric.name, "Count"})
-		attrs = append(attrs, slog.Float64(metric.name, metric.value))
+		totals[metric.name] += metric.value
+	}
+	for _, name := range slices.Sorted(maps.Keys(totals)) {
+		d.Metrics = append(d.Metrics, definition{name, "Count"})
+		attrs = append(attrs, slog.Float64(name, totals[name]))
 	}
 	attrs = append(attrs, slog.Group("_aws", "Timestamp", time.Now().UnixMilli(), "CloudWatchMetrics", []directive{d}))
 	m.log.LogAttrs(ctx, slog.LevelInfo, message, attrs...)

@@ -123,7 +123,8 @@ func TestNoConfirmThatWasQueuedInTimeLoses(t *testing.T) {
 			t.Run(name+"/"+queueID, func(t *testing.T) {
 				cfg := model.Published()
 				cfg.SQS.CountLag = time.Minute
-				withModel(t, cfg, nil, func(t *testing.T, r rig) { sellOut(&checkout{rig: r, queueID: queueID}, trouble) })
+				slow := map[string]string{"LedgerConcurrency": "2"} // so that a backlog lasts
+				withModel(t, cfg, slow, func(t *testing.T, r rig) { sellOut(&checkout{rig: r, queueID: queueID}, trouble) })
 			})
 		}
 	}

@@ -48,7 +48,7 @@ func StartFolder(sb *model.Sandbox, d *model.Deployment, log io.Writer) (*mappin
 	return sb.Schedule(d.ScheduleConfig(stack.FoldFunction, factory))
 }
 
-// Run starts the functions of every queue, the folder, the sweep and any order events.
+// Run starts the functions of every queue, the folder, the sweep, and any stream or order events.
 // They end with the sandbox. The mappings are by the logical id of their queue.
 func Run(sb *model.Sandbox, d *model.Deployment, log io.Writer) (map[string]*mapping.Mapping, error) {
 	if _, err := StartFolder(sb, d, log); err != nil {
@@ -56,6 +56,11 @@ func Run(sb *model.Sandbox, d *model.Deployment, log io.Writer) (map[string]*map
 	}
 	if f, ok := d.Functions[stack.EventsFunction]; ok {
 		if _, err := sb.MapTableStream(d.TableStreamConfig(stack.EventsFunction, Function(sb, f, log))); err != nil {
+			return nil, err
+		}
+	}
+	if k := d.Kinesis; k != nil {
+		if _, err := sb.MapStream(d.StreamConfig(Function(sb, d.Functions[k.Function], log))); err != nil {
 			return nil, err
 		}
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/hotshard/hotshard/internal/service/local"
 	"github.com/hotshard/hotshard/ledger"
 	"github.com/hotshard/hotshard/producer"
+	"github.com/hotshard/hotshard/producer/stream"
 	"github.com/hotshard/hotshard/sandbox/bus"
 	"github.com/hotshard/hotshard/sandbox/dynamo"
 	"github.com/hotshard/hotshard/sandbox/mapping"
@@ -30,6 +31,7 @@ import (
 	"github.com/hotshard/hotshard/sandbox/queue"
 	"github.com/hotshard/hotshard/sandbox/sandboxtest"
 	"github.com/hotshard/hotshard/sandbox/stack"
+	modelstream "github.com/hotshard/hotshard/sandbox/stream"
 	"github.com/hotshard/hotshard/writer"
 )
 
@@ -40,7 +42,7 @@ const (
 	devices = 12
 )
 
-// A soak sends telemetry and orders under every fault at once, and keeps its
+// A soak sends telemetry, by both ways in, and orders under every fault at once, and keeps its
 // own record of what it sent.
 type soak struct {
 	*sandboxtest.Env
@@ -48,9 +50,10 @@ type soak struct {
 	random   *rand.Rand
 	mappings map[string]*mapping.Mapping
 	producer *producer.Producer
-	client   *app.App // lives through it all, unlike the functions
+	streamer *producer.Producer // sends to the stream
+	client   *app.App           // lives through it all, unlike the functions
 
-	folds foldCounter
+	log logCounter
 
 	readings     int // numbered from 0 in their value n
 	junk         []string
@@ -86,6 +89,7 @@ func TestSoak(t *testing.T) {
 			memory, goroutines = append(memory, productMemory()), append(goroutines, runtime.NumGoroutine())
 		}
 		s.must(s.producer.Close(t.Context()))
+		s.must(s.streamer.Close(t.Context()))
 		s.checkTelemetry()
 		s.checkLedger()
 		s.checkEvents()
@@ -95,8 +99,8 @@ func TestSoak(t *testing.T) {
 		if usage.Kills == 0 || s.Stack.Queue(stack.TelemetryQueue).Usage().Redelivered == 0 {
 			t.Error("the faults did not bite")
 		}
-		if s.folds.Load() == 0 {
-			t.Error("no page was folded")
+		if s.log.folds.Load() == 0 || s.log.handOvers.Load() == 0 {
+			t.Error("no page was folded, or the stream handed nothing over")
 		}
 		if slices.Max(memory) > memory[0]+2<<20 || slices.Max(goroutines) > goroutines[0] {
 			t.Error("memory or goroutines grew")
@@ -108,11 +112,11 @@ func startSoak(t *testing.T) *soak {
 	s := &soak{t: t, random: rand.New(rand.NewPCG(1, 2))}
 	s.Env = sandboxtest.NewWith(t, model.Config{Seed: 1, DynamoDB: dynamo.Config{
 		Latency: 5 * time.Millisecond, TransactionTime: 10 * time.Millisecond, StaleFor: time.Second,
-	}}, map[string]string{"OrderEventBus": "default"})
+	}}, map[string]string{"OrderEventBus": "default", "TelemetryStream": "PROVISIONED"})
 	s.events, s.eventTypes = map[string]map[int64]ledger.Order{}, map[string]bool{}
 	s.Bus.Watch(s.noteEvent)
 	var err error
-	s.mappings, err = local.Run(s.Sandbox, s.Stack, &s.folds)
+	s.mappings, err = local.Run(s.Sandbox, s.Stack, &s.log)
 	s.must(err)
 	settings := app.Outputs(s.Stack.Outputs)
 	s.client, err = app.New(s.AWS, settings, writer.Config{})
@@ -120,6 +124,8 @@ func startSoak(t *testing.T) *soak {
 	s.producer, err = producer.New(s.AWS, producer.Config{
 		TelemetryQueueURL: settings(app.TelemetryQueueURL), LedgerQueueURL: settings(app.LedgerQueueURL), FairQueueURL: settings(app.FairQueueURL),
 	})
+	s.must(err)
+	s.streamer, err = producer.NewWithStream(s.AWS, producer.Config{}, stream.New(s.AWS, settings(app.TelemetryStream)))
 	s.must(err)
 	s.added = 1
 	_, err = s.client.Apply(t.Context(), ledger.Op{Kind: ledger.Restock, ID: "first", SKU: "kettle", Quantity: s.added, Buckets: 4})
@@ -140,9 +146,8 @@ func (s *soak) setFaults(scale float64, outage bool) {
 	s.Bus.SetFaults(bus.Faults{FailedEntry: 0.2 * scale})
 	s.DynamoDB.SetFaults(dynamo.Faults{Unprocessed: 0.2 * scale, Conflict: 0.2 * scale, Throttle: 0.05 * scale,
 		ThrottleKey: func(_, _ string, write bool) bool { return outage && write }})
-	for _, m := range s.mappings {
-		m.SetFaults(mapping.Faults{Kill: 0.02 * scale})
-	}
+	s.Kinesis.SetFaults(modelstream.Faults{FailedEntry: 0.2 * scale})
+	s.SetFunctionFaults(mapping.Faults{Kill: 0.02 * scale})
 }
 
 // settle ends the faults, and waits for the queues to empty and the holds to end.
@@ -151,6 +156,8 @@ func (s *soak) settle() {
 	s.must(s.producer.Flush(s.t.Context()))
 	ctx, cancel := context.WithTimeout(s.t.Context(), time.Hour)
 	defer cancel()
+	s.must(s.streamer.Flush(ctx))
+	s.must(s.Stack.Stream().WaitEmpty(ctx))
 	for id := range s.mappings {
 		s.must(s.Stack.Queue(id).WaitEmpty(ctx))
 	}
@@ -161,10 +168,14 @@ func (s *soak) sendTelemetry() {
 	for d := range devices {
 		n, now := s.readings, time.Now()
 		s.readings++
+		viaStream, sender := s.random.IntN(2) == 0, s.producer
+		if viaStream {
+			sender = s.streamer
+		}
 		var members string
 		switch d % 6 {
 		case 0:
-			s.must(s.producer.Send(s.t.Context(), event.Event{Device: fmt.Sprint(d), Values: []event.Value{event.Float("n", float64(n))}}))
+			s.must(sender.Send(s.t.Context(), event.Event{Device: fmt.Sprint(d), Values: []event.Value{event.Float("n", float64(n))}}))
 			continue
 		case 1: // no time
 		case 2:
@@ -178,6 +189,10 @@ func (s *soak) sendTelemetry() {
 		if s.random.IntN(50) == 0 {
 			s.junk = append(s.junk, fmt.Sprintf(`{"n":nan,"line":%d}`, n))
 			body += "\n" + s.junk[len(s.junk)-1]
+		}
+		if viaStream {
+			s.must(s.Stack.Stream().Put([]byte(body)))
+			continue
 		}
 		_, err := s.Stack.Queue(stack.TelemetryQueue).Send(queue.Message{Body: body})
 		s.must(err)
@@ -294,14 +309,20 @@ func (s *soak) checkEvents() {
 	}
 }
 
-// A foldCounter is a log that counts the runs of the folder which folded pages.
-type foldCounter struct{ atomic.Int64 }
+// A logCounter counts the invocations that folded pages, and those that handed records to the queue.
+type logCounter struct{ folds, handOvers atomic.Int64 }
 
-var foldedPages = regexp.MustCompile(`"FoldedPages":[1-9]`)
+var (
+	foldedPages = regexp.MustCompile(`"FoldedPages":[1-9]`)
+	handedOver  = regexp.MustCompile(`"HandedOver":[1-9]`)
+)
 
-func (c *foldCounter) Write(line []byte) (int, error) {
+func (c *logCounter) Write(line []byte) (int, error) {
 	if foldedPages.Match(line) {
-		c.Add(1)
+		c.folds.Add(1)
+	}
+	if handedOver.Match(line) {
+		c.handOvers.Add(1)
 	}
 	return len(line), nil
 }

@@ -18,7 +18,8 @@ import (
 const (
 	sqsBatch = 10
 	// noReason stands in for the reason of a letter that no function sent.
-	noReason = "none attached: SQS moved it here after too many deliveries (see the function's log), or it is the IoT rule's error report"
+	noReason = "none attached: SQS moved it here after too many deliveries, as when it kills the function " +
+		"(see the log), or it is the IoT rule's error report"
 )
 
 // A Box is one dead-letter queue.
@@ -51,8 +52,8 @@ func (b Box) letter(m types.Message) Letter {
 		ID:     first.ID,
 		Reason: cmp.Or(aws.ToString(m.MessageAttributes[ReasonAttribute].StringValue), noReason),
 		Origin: ParseOrigin(aws.ToString(m.MessageAttributes[OriginAttribute].StringValue), first),
-		Body:   aws.ToString(m.Body),
 	}
+	l.Body = l.Origin.Decode(aws.ToString(m.Body))
 	if l.Origin.Queue = cmp.Or(l.Origin.Queue, b.Source); l.Origin.Queue == "" {
 		l.Origin.Queue = Telemetry
 		if slices.ContainsFunc(ledger.Parse([]byte(l.Body)), func(e ledger.Entry) bool { return e.Err == nil }) {

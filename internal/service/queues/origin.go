@@ -1,6 +1,7 @@
 package queues
 
 import (
+	"encoding/base64"
 	"strconv"
 	"time"
 
@@ -39,6 +40,10 @@ type Origin struct {
 	// Redrive names the last redrive that sent it, so that one redrive does not
 	// chase a message that comes straight back.
 	Redrive string `json:"redrive,omitzero"`
+	// Stream says that it came from the stream, and so may hold any bytes.
+	Stream bool `json:"stream,omitzero"`
+	// Base64 says that the body is in base64, since SQS forbids some of its bytes.
+	Base64 bool `json:"base64,omitzero"`
 }
 
 // FirstOrigin returns the origin of a whole message from its SQS attributes.
@@ -60,6 +65,18 @@ func ParseOrigin(attribute string, first Origin) Origin {
 		return first
 	}
 	return o
+}
+
+// Decode returns the text that a message with this origin carries in its body.
+func (o Origin) Decode(body string) string {
+	if !o.Base64 {
+		return body
+	}
+	text, err := base64.StdEncoding.DecodeString(body)
+	if err != nil {
+		return body // which is then bad input like any other
+	}
+	return string(text)
 }
 
 // Message returns body as the message that it first was.

@@ -86,8 +86,8 @@ func (b Boxes) Redrive(
 }
 
 func (l Letter) again(run string) producer.Message {
-	l.Origin.Redrive = run
-	m := producer.Message{Body: l.Body, Attributes: map[string]string{OriginAttribute: l.Origin.attribute()}}
+	l.Origin.Redrive, l.Reason = run, ""
+	m := l.Message()
 	if l.Origin.Queue == Fair {
 		// By content, the queue would drop it as a repeat of its first sending.
 		m.GroupID, m.DeduplicationID = l.Origin.Group, l.ID

@@ -21,7 +21,7 @@ const (
 	patience = 2 * time.Minute
 )
 
-// A Visitor takes up to ten letters from a box, and returns for each whether it
+// A Visitor takes some letters from a box, and returns for each whether it
 // is done with and can leave.
 type Visitor func(from Box, letters []Letter) (done []bool, err error)
 
@@ -35,6 +35,8 @@ var (
 // SQS's counts is paid once.
 type Boxes struct {
 	List []Box
+	// Bucket, if set, visits the records that Lambda gave up on, before the queues.
+	Bucket func(context.Context, Visitor) error
 	// Waiting, if set, is told each reason for which a visit has to wait, once.
 	Waiting func(why string)
 }
@@ -47,6 +49,9 @@ type Boxes struct {
 // another reader may hide letters too. A box is finished only when its count
 // shows no more letters than those that this visit has seen and left there.
 func (b Boxes) Visit(ctx context.Context, visit Visitor) (err error) {
+	if b.Bucket != nil {
+		err = b.Bucket(ctx, visit)
+	}
 	var open []*boxVisit
 	for _, box := range b.List {
 		open = append(open, &boxVisit{Box: box, kept: map[string]*string{}, lastFound: time.Now()})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hotshard/hotshard/sandbox/dynamo"
 	"github.com/hotshard/hotshard/sandbox/queue"
+	"github.com/hotshard/hotshard/sandbox/stream"
 	"github.com/hotshard/hotshard/sandbox/wire"
 )
 
@@ -25,13 +26,14 @@ var (
 )
 
 type service struct {
-	db  *dynamo.Service
-	sqs *queue.Service
+	db      *dynamo.Service
+	sqs     *queue.Service
+	kinesis *stream.Service
 }
 
-// Operations returns the calls that report on tables and queues.
-func Operations(db *dynamo.Service, sqs *queue.Service) wire.Operations {
-	s := service{db, sqs}
+// Operations returns the calls that report on tables, queues and streams.
+func Operations(db *dynamo.Service, sqs *queue.Service, kinesis *stream.Service) wire.Operations {
+	s := service{db, sqs, kinesis}
 	return wire.Operations{"GetMetricData": handle(s.getMetricData), "GetInsightRuleReport": handle(s.getInsightRuleReport)}
 }
 

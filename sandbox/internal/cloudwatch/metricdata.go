@@ -55,8 +55,11 @@ func (s service) getMetricData(in metricDataInput) (out metricDataOutput, _ erro
 			return out, err
 		}
 		points := s.sums
-		if q.MetricStat.Metric.Namespace == "AWS/SQS" {
+		switch q.MetricStat.Metric.Namespace {
+		case "AWS/SQS":
 			points = s.queuePoints
+		case "AWS/Kinesis":
+			points = s.streamPoints
 		}
 		sums, err := points(in.window, q.MetricStat)
 		if err != nil {

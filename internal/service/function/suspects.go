@@ -1,0 +1,83 @@
+package function
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/hotshard/hotshard/internal/service/queues"
+)
+
+// A message that kills the function takes its whole batch along, and leaves no
+// sign but their receive counts. Throttling raises those too, so no message is
+// judged by its count. Instead a batch with suspects is stored a group at a time,
+// least often received first, and each group is deleted before the next is tried.
+// A group that kills the function comes again soon, to be divided further. The
+// killer thus ends up last and alone, and runs out of receives by itself.
+const (
+	// suspectReceives is the count from which a message may have killed the function.
+	suspectReceives = 3
+	// With suspectGroups, three divisions take one message out of 10,000.
+	suspectGroups = 32
+	// suspectRetry is how soon a group comes again if the function dies on it.
+	suspectRetry = 15 * time.Second
+)
+
+func (r *record) suspect() bool { return r.receives() >= suspectReceives }
+
+// groups sorts records and divides them. The first group has all that are not suspects.
+func groups(records []record) (all [][]record) {
+	slices.SortStableFunc(records, func(a, b record) int { return cmp.Compare(a.receives(), b.receives()) })
+	first := slices.IndexFunc(records, func(r record) bool { return r.suspect() })
+	if first > 0 {
+		all = append(all, records[:first])
+	}
+	size := (len(records) - first + suspectGroups - 1) / suspectGroups
+	for rest := records[first:]; len(rest) > 0; {
+		end := 1
+		for end < min(size, len(rest)) && rest[end].receives() == rest[0].receives() {
+			end++
+		}
+		all, rest = append(all, rest[:end]), rest[end:]
+	}
+	return all
+}
+
+// workInGroups does the work of a batch that has suspects. It finishes the groups
+// that it can, and deletes their messages itself.
+func (c *consumer) workInGroups(ctx context.Context, records []record) (metrics []metric) {
+	url, tried := records[0].queueURL(), 0
+	for _, group := range groups(records) {
+		tried += len(group)
+		// Neither call to SQS is needed for a right result, so their errors do not count.
+		if group[0].suspect() {
+			c.meter.log.InfoContext(ctx, "trying messages that came before",
+				"messages", len(group), "firstId", group[0].MessageID, "receives", group[0].receives())
+			changes := make([]queues.VisibilityChange, len(group))
+			for i := range group {
+				changes[i] = queues.VisibilityChange{ReceiptHandle: group[i].ReceiptHandle, After: suspectRetry}
+			}
+			_ = queues.SetVisibility(ctx, c.app.SQS(), url, changes)
+		}
+		metrics = append(metrics, c.work(ctx, group)...)
+		if tried == len(records) {
+			break
+		}
+		if len(failures(group)) > 0 {
+			// The table is in trouble, which explains the counts. One write then
+			// costs fewer units than many, and waits only once.
+			return append(metrics, c.work(ctx, records[tried:])...)
+		}
+		metrics = append(metrics, count("DeadLetters", c.setAside(ctx, group)))
+		var handles []string
+		for i := range group {
+			if group[i].failure == nil {
+				group[i].rejects = nil
+				handles = append(handles, group[i].ReceiptHandle)
+			}
+		}
+		_ = queues.Delete(ctx, c.app.SQS(), url, handles)
+	}
+	return metrics
+}

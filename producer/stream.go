@@ -1,0 +1,42 @@
+package producer
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+)
+
+// A Stream takes telemetry in place of the queue. Package stream has the one for
+// Kinesis, so that programs which use only queues need not link its client.
+type Stream interface {
+	// Put returns an error for each record: nil if the stream has it.
+	Put(ctx context.Context, records [][]byte) []error
+}
+
+// NewWithStream is like [New], but its events go to a stream, and cfg needs no
+// TelemetryQueueURL.
+func NewWithStream(awsConfig aws.Config, cfg Config, stream Stream) (*Producer, error) {
+	cfg.TelemetryQueueURL = "stream"
+	p, err := New(awsConfig, cfg)
+	if err != nil {
+		return nil, err
+	}
+	ctx, abortStream := context.WithCancel(context.Background())
+	abortQueues := p.abort
+	p.abort = func() {
+		abortQueues()
+		abortStream()
+	}
+	p.events.send = func(messages []Message) []error {
+		records := make([][]byte, len(messages))
+		for i, m := range messages {
+			records[i] = []byte(m.Body)
+		}
+		return stream.Put(ctx, records)
+	}
+	return p, nil
+}
+
+// QueueCarries reports whether SQS allows every byte of text, so that a [Sender]
+// sends it unchanged.
+func QueueCarries(text string) bool { return escape(text) == text }
