@@ -53,6 +53,7 @@ The exit status is 1 if hotshard lost, repeated or changed anything, and 2 for a
 
 const examples = `  go run ./loadgen                                       the rollout, in under a minute
   go run ./loadgen steady --devices 1000 --every 1m      your fleet on an ordinary day
+  go run ./loadgen steady --via stream --compare         single events through Kinesis
   go run ./loadgen runaway --compare --report run.html   six strategies, with charts
   go run ./loadgen rollout --faults --seed 7             kills, lost replies and repeats
   go run ./loadgen flash-sale --compare --processes 8    eight writers on one product
@@ -99,7 +100,7 @@ func newCommand(stdout, stderr io.Writer) *cobra.Command {
 	flags.DurationVar(&j.duration, "duration", 30*time.Second, "how long telemetry is sent, or the most time that callers get")
 	flags.BoolVar(&j.compare, "compare", false, "also run the baselines, on the same traffic")
 	flags.BoolVar(&j.faults, "faults", false, "kill functions, lose replies, and repeat and reorder messages")
-	flags.StringVar(&j.via, "via", "", "the way in: for the ledger go (the default), queue or http")
+	flags.StringVar(&j.via, "via", "", "the way in: queue (default) or stream; for the ledger go (default), queue or http")
 	flags.IntVar(&j.processes, "processes", 1, "writers that share no memory, for a ledger scenario")
 	flags.IntVar(&j.callers, "callers", 0, "how many wait at once in a ledger scenario (default: the scenario's)")
 	flags.IntVar(&j.devices, "devices", 50_000, "the devices of steady")
@@ -136,7 +137,7 @@ func (j *job) validate(args []string, given func(flag string) bool) error {
 	_, telemetry := j.telemetry()
 	steady := j.scenario == burst.SteadyName
 	_, ledger := rushes[j.scenario]
-	via := rush.Via(j.via)
+	via, streamed := rush.Via(j.via), j.via == burst.ViaStream
 	modelsQueue := given("receive-time") || given("parameter")
 	for _, rule := range []struct {
 		broken  bool
@@ -147,7 +148,10 @@ func (j *job) validate(args []string, given func(flag string) bool) error {
 		{given("drain") && (j.drain <= 0 || j.drain > maxDrain), fmt.Sprintf("--drain must be above 0 and at most %v, not %v", maxDrain, j.drain)},
 		{j.processes < 1 || j.processes > maxProcesses, fmt.Sprintf("--processes must be from 1 to %d, not %d", maxProcesses, j.processes)},
 		{telemetry && j.processes != 1, "--processes is for the ledger scenarios: telemetry has as many functions as the template allows"},
-		{telemetry && given("via") && j.via != "queue", fmt.Sprintf("--via must be queue for telemetry, not %q", j.via)},
+		{telemetry && given("via") && j.via != burst.ViaQueue && !streamed,
+			fmt.Sprintf("--via must be queue or stream for telemetry, not %q", j.via)},
+		{streamed && j.stack != "", "--via stream needs the sandbox: a real stream does not say when it has been read"},
+		{streamed && j.parameters["TelemetryStream"] == "OFF", "--via stream needs TelemetryStream=ON_DEMAND or PROVISIONED"},
 		{ledger && given("via") && !via.Valid(), fmt.Sprintf("--via must be go, queue or http for %s, not %q", j.scenario, j.via)},
 		{telemetry && given("callers"), "--callers is for the ledger scenarios"},
 		{given("callers") && (j.callers < 1 || j.callers > maxCallers), fmt.Sprintf("--callers must be from 1 to %d, not %d", maxCallers, j.callers)},

@@ -64,7 +64,7 @@ func (j *job) measure(ctx context.Context, o bench.Options) (result.Result, erro
 	s, _ := j.telemetry()
 	if j.stack == "" {
 		return s.Run(ctx, burst.Options{
-			Options: o, Drain: cmp.Or(j.drain, sandboxDrain), Packed: j.packed,
+			Options: o, Drain: cmp.Or(j.drain, sandboxDrain), Via: j.via, Packed: j.packed,
 			ReceiveTime: j.receiveTime, Parameters: j.parameters,
 		}, j.compare)
 	}

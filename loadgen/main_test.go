@@ -118,7 +118,7 @@ func TestWrongCalls(t *testing.T) {
 		"counter --processes 0":            "from 1 to 1000",
 		"counter --processes 1001":         "from 1 to 1000",
 		"--processes 2":                    "is for the ledger scenarios",
-		"--via http":                       "must be queue for telemetry",
+		"--via http":                       "must be queue or stream for telemetry",
 		"counter --via stream":             "must be go, queue or http",
 		"counter --callers 0":              "--callers must be from 1",
 		"counter --via http --processes 2": "set --callers",

@@ -14,6 +14,7 @@ import (
 	"github.com/hotshard/hotshard/sandbox/model"
 	"github.com/hotshard/hotshard/sandbox/queue"
 	"github.com/hotshard/hotshard/sandbox/stack"
+	"github.com/hotshard/hotshard/sandbox/stream"
 )
 
 // How long a plain call to a table takes, and a transaction on a receipt and one item.
@@ -91,11 +92,12 @@ func New(ctx context.Context, seed uint64, parameters map[string]string) (*Bench
 	return &Bench{sb, deployment}, nil
 }
 
-// Disturb turns on the faults of the network, the tables and the queues.
+// Disturb turns on the faults of the network, the tables, the queues and the stream.
 func (b *Bench) Disturb() {
 	b.SetFaults(model.Faults{ServerError: 0.01, LostReply: 0.01})
 	b.DynamoDB.SetFaults(dynamo.Faults{Unprocessed: 0.005, Conflict: 0.02, Throttle: 0.002})
 	b.SQS.SetFaults(queue.Faults{Repeat: 0.01, Reorder: 0.05, FailedEntry: 0.01})
+	b.Kinesis.SetFaults(stream.Faults{FailedEntry: 0.01})
 }
 
 // Calm turns them off, and waits for requests that are on their way to land.
@@ -103,6 +105,7 @@ func (b *Bench) Calm() {
 	b.SetFaults(model.Faults{})
 	b.DynamoDB.SetFaults(dynamo.Faults{})
 	b.SQS.SetFaults(queue.Faults{})
+	b.Kinesis.SetFaults(stream.Faults{})
 	time.Sleep(5 * TransactionTime)
 }
 

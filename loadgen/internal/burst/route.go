@@ -7,6 +7,7 @@ import (
 	"github.com/hotshard/hotshard/loadgen/internal/baseline"
 	"github.com/hotshard/hotshard/loadgen/internal/price"
 	"github.com/hotshard/hotshard/loadgen/internal/result"
+	"github.com/hotshard/hotshard/producer"
 	"github.com/hotshard/hotshard/sandbox/mapping"
 	"github.com/hotshard/hotshard/sandbox/model"
 	"github.com/hotshard/hotshard/sandbox/queue"
@@ -42,7 +43,7 @@ type queueRoute struct {
 	function *mapping.Mapping
 }
 
-func (t *trial) startQueueRoute() (route, error) {
+func (t *trial) startQueueRoute() (*queueRoute, error) {
 	r := &queueRoute{trial: t, queue: t.Stack.Queue(stack.TelemetryQueue)}
 	factory := t.Function(stack.IngestFunction)
 	if t.strategy.layout != nil {
@@ -96,13 +97,15 @@ func (r *queueRoute) open() (outlet, error) {
 		r.function.SetFaults(mapping.Faults{Kill: killChance})
 	}
 	if r.options.Packed {
-		return r.packed(r.AWSConfig(), r.queue.URL())
+		return r.packed(producer.New(r.AWSConfig(), producer.Config{TelemetryQueueURL: r.queue.URL()}))
 	}
-	// This is billed as one request for each event, as devices send them.
-	return r.singly(func(body string) error {
-		_, err := r.queue.Send(queue.Message{Body: body})
-		return err
-	}), nil
+	return r.singly(r.enqueue), nil
+}
+
+// enqueue is billed as one request for each event, as devices send them.
+func (r *queueRoute) enqueue(body string) error {
+	_, err := r.queue.Send(queue.Message{Body: body})
+	return err
 }
 
 func (r *queueRoute) drain(ctx context.Context) {

@@ -75,6 +75,9 @@ func (s Scenario) runOnSandbox(ctx context.Context, st strategy, o Options) (out
 // parameters returns those of the template for one strategy's run.
 func (s Scenario) parameters(st strategy, o Options) map[string]string {
 	parameters := map[string]string{}
+	if o.Via == ViaStream {
+		parameters["TelemetryStream"] = "ON_DEMAND"
+	}
 	maps.Copy(parameters, o.Parameters)
 	maps.Copy(parameters, st.parameters)
 	if s.WriteUnits > 0 {
@@ -96,7 +99,11 @@ func (t *trial) start(ctx context.Context) (err error) {
 		t.route = t.startDirectRoute(ctx)
 		return nil
 	}
-	t.route, err = t.startQueueRoute()
+	queue, err := t.startQueueRoute()
+	t.route = queue
+	if err == nil && t.options.Via == ViaStream && t.strategy.layout == nil {
+		t.route, err = t.startStreamRoute(queue)
+	}
 	return err
 }
 

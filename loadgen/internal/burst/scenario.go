@@ -53,6 +53,8 @@ type Options struct {
 	bench.Options
 	// Drain is the most time that the queue gets to empty after the last event.
 	Drain time.Duration
+	// Via is hotshard's way in; empty means the queue. Baselines keep to the queue.
+	Via string
 	// Packed sends hotshard's events through a producer. Baselines, which do not
 	// have one, still get one event a message.
 	Packed bool
@@ -88,6 +90,7 @@ var strategies = []strategy{
 func (s Scenario) Run(ctx context.Context, o Options, compare bool) (result.Result, error) {
 	out := o.Result(s.Name, s.Load+", on "+s.Table+".")
 	out.ReceiveMillis, out.Parameters = new(bench.Millis(o.ReceiveTime)), o.Parameters
+	out.Via = o.Via
 	var err error
 	if s.Name == SteadyName {
 		out.Runs, err = s.runSteady(ctx, o, compare)

@@ -6,8 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-
 	"github.com/hotshard/hotshard/loadgen/internal/bench"
 	"github.com/hotshard/hotshard/loadgen/internal/traffic"
 	"github.com/hotshard/hotshard/producer"
@@ -70,9 +68,8 @@ func (f *feed) singly(sendOne func(body string) error) outlet {
 	return outlet{send, func(context.Context) error { return nil }}
 }
 
-// packed returns an outlet that puts many events in a message.
-func (f *feed) packed(awsConfig aws.Config, queueURL string) (outlet, error) {
-	p, err := producer.New(awsConfig, producer.Config{TelemetryQueueURL: queueURL})
+// packed returns an outlet that puts many events in a message, given a new producer.
+func (f *feed) packed(p *producer.Producer, err error) (outlet, error) {
 	if err != nil {
 		return outlet{}, err
 	}

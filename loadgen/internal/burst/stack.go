@@ -132,7 +132,7 @@ func (v *visit) load(ctx context.Context) error {
 	if !v.options.Packed {
 		return v.play(ctx, v.singly(ctx))
 	}
-	to, err := v.packed(v.app.AWS, v.queueURL)
+	to, err := v.packed(producer.New(v.app.AWS, producer.Config{TelemetryQueueURL: v.queueURL}))
 	if err != nil {
 		return err
 	}

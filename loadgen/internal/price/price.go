@@ -9,6 +9,12 @@ const (
 	QueueRequest   = 0.40 / million // SQS standard, June 2026
 	Invocation     = 0.20 / million // Lambda on arm64, July 2024
 	GigabyteSecond = 0.0000133334
+
+	ShardHour         = 0.015 // Kinesis, provisioned
+	PutUnit           = 0.014 / million
+	StreamHour        = 0.04 // Kinesis on demand
+	StreamGigabyteIn  = 0.08
+	StreamGigabyteOut = 0.04
 )
 
 const million = 1e6
@@ -18,6 +24,9 @@ type Usage struct {
 	WriteUnits, ReadUnits        float64
 	QueueRequests                float64
 	Invocations, GigabyteSeconds float64
+
+	ShardHours, PutUnits                               float64
+	StreamHours, StreamGigabytesIn, StreamGigabytesOut float64
 }
 
 // Add returns the sum of two usages.
@@ -25,6 +34,8 @@ func (u Usage) Add(v Usage) Usage {
 	return Usage{
 		u.WriteUnits + v.WriteUnits, u.ReadUnits + v.ReadUnits, u.QueueRequests + v.QueueRequests,
 		u.Invocations + v.Invocations, u.GigabyteSeconds + v.GigabyteSeconds,
+		u.ShardHours + v.ShardHours, u.PutUnits + v.PutUnits, u.StreamHours + v.StreamHours,
+		u.StreamGigabytesIn + v.StreamGigabytesIn, u.StreamGigabytesOut + v.StreamGigabytesOut,
 	}
 }
 
@@ -33,7 +44,10 @@ func (u Usage) Sub(v Usage) Usage { return u.Add(v.Times(-1)) }
 
 // Times returns k times u.
 func (u Usage) Times(k float64) Usage {
-	return Usage{k * u.WriteUnits, k * u.ReadUnits, k * u.QueueRequests, k * u.Invocations, k * u.GigabyteSeconds}
+	return Usage{
+		k * u.WriteUnits, k * u.ReadUnits, k * u.QueueRequests, k * u.Invocations, k * u.GigabyteSeconds,
+		k * u.ShardHours, k * u.PutUnits, k * u.StreamHours, k * u.StreamGigabytesIn, k * u.StreamGigabytesOut,
+	}
 }
 
 // Cost is US dollars by service.
@@ -41,6 +55,7 @@ type Cost struct {
 	DynamoDB float64 `json:"dynamodb"`
 	SQS      float64 `json:"sqs"`
 	Lambda   float64 `json:"lambda"`
+	Kinesis  float64 `json:"kinesis,omitzero"`
 }
 
 // Cost prices u.
@@ -49,6 +64,8 @@ func (u Usage) Cost() Cost {
 		DynamoDB: u.WriteUnits*WriteUnit + u.ReadUnits*ReadUnit,
 		SQS:      u.QueueRequests * QueueRequest,
 		Lambda:   u.Invocations*Invocation + u.GigabyteSeconds*GigabyteSecond,
+		Kinesis: u.ShardHours*ShardHour + u.PutUnits*PutUnit +
+			u.StreamHours*StreamHour + u.StreamGigabytesIn*StreamGigabyteIn + u.StreamGigabytesOut*StreamGigabyteOut,
 	}
 }
 
@@ -59,8 +76,8 @@ func (c Cost) PerMillion(n int) Cost {
 		return Cost{}
 	}
 	scale := million / float64(n)
-	return Cost{c.DynamoDB * scale, c.SQS * scale, c.Lambda * scale}
+	return Cost{c.DynamoDB * scale, c.SQS * scale, c.Lambda * scale, c.Kinesis * scale}
 }
 
 // Total sums the services.
-func (c Cost) Total() float64 { return c.DynamoDB + c.SQS + c.Lambda }
+func (c Cost) Total() float64 { return c.DynamoDB + c.SQS + c.Lambda + c.Kinesis }

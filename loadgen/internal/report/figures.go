@@ -105,6 +105,12 @@ var telemetryFigures = [][]figure{{
 	of("a million events", meters, cost),
 	of("  DynamoDB", meters, func(m *result.Meters) string { return say("$%.3f", m.USDByService.DynamoDB) }),
 	of("  SQS", meters, func(m *result.Meters) string { return say("$%.3f", m.USDByService.SQS) }),
+	of("  Kinesis", meters, func(m *result.Meters) string {
+		if m.USDByService.Kinesis == 0 {
+			return ""
+		}
+		return say("$%.3f", m.USDByService.Kinesis)
+	}),
 	of("  Lambda", meters, func(m *result.Meters) string { return say("$%.3f", m.USDByService.Lambda) }),
 }, slices.Concat(
 	readFigures("a device's last hour", func(r *result.Reads) *result.Read { return &r.LastHour }),

@@ -28,6 +28,9 @@ func setting(r result.Result) string {
 	default:
 		parts = append(parts, say("%d processes", first.Processes))
 	}
+	if r.Via != "" {
+		parts = append(parts, "via "+r.Via)
+	}
 	if r.ReceiveMillis != nil {
 		parts = append(parts, say("%v ms a receive", *r.ReceiveMillis))
 	}
@@ -126,7 +129,9 @@ func notes(r result.Result) (lines []string) {
 		lines = append(lines, say("Faults killed %d of hotshard's %d invocations, broke calls, and repeated and reordered messages.", ours.Killed, ours.Invocations),
 			"A killed batch came back early, but its latency counts the queue's whole visibility timeout.")
 	}
-	if ours.Pipeline != nil && ours.Packed {
+	if ours.Pipeline != nil && ours.Stream != nil {
+		lines = append(lines, streamNote(ours))
+	} else if ours.Pipeline != nil && ours.Packed {
 		lines = append(lines, say("The producer's packing brought SQS down to %.4f requests an event.", float64(ours.QueueRequests)/float64(sentLive(ours))))
 	}
 	if ours.Answers != nil && ours.Unfinished > 0 {
@@ -143,6 +148,19 @@ func notes(r result.Result) (lines []string) {
 			"CloudWatch's data can be minutes late. For a verdict on the whole run, call hotshard insights again later.")
 	}
 	return lines
+}
+
+func streamNote(r result.Run) string {
+	kind := "A provisioned"
+	if r.Stream.OnDemand {
+		kind = "A new on-demand"
+	}
+	note := say("%s stream of %d shards took %d records, and its standing charge is in the cost.",
+		kind, r.Stream.Shards, r.Stream.Records)
+	if r.Stream.Refused > 0 && !r.Packed {
+		note += say(" Another %d found their shard full, and took the queue as they would from the IoT rule.", r.Stream.Refused)
+	}
+	return note
 }
 
 // sentLive returns the events that took the real way in.

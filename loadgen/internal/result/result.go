@@ -181,6 +181,17 @@ type Pipeline struct {
 	QuietP99Millis float64 `json:"quietP99Millis"`
 	// AutoScaling is set on a provisioned table.
 	AutoScaling *AutoScaling `json:"autoScaling,omitzero"`
+	// Stream is set if events came through one.
+	Stream *Stream `json:"stream,omitzero"`
+}
+
+// Stream is the figures of the Kinesis stream.
+type Stream struct {
+	OnDemand bool  `json:"onDemand"`
+	Shards   int   `json:"shards"`
+	Records  int64 `json:"records"`
+	// Refused counts the puts that found their shard full.
+	Refused int64 `json:"refused"`
 }
 
 // Folding is what a run's cost includes for the pages that it left.
