@@ -44,11 +44,10 @@ func Aggregate(events []event.Event, o Options) (chunks []Chunk, shed map[string
 // rowsByDevice returns the rows to store for events, in order of device id.
 func rowsByDevice(events []event.Event, o Options) (devices []device, shed map[string]int) {
 	t := terms{slot: min(max(o.Slot, 0), MaxSlot), expires: unixOrZero(o.Expires)}
-	rows, sources := make([]row, len(events)), make([]int, len(events))
-	for i := range events {
-		e := &events[i]
+	rows, sources := newRows(events, t), make([]int, len(events))
+	for i := range rows {
 		sources[i] = i
-		rows[i] = row{Event: e, nanos: e.Time.UnixNano(), order: e.Order, terms: t, sources: sources[i : i+1 : i+1]}
+		rows[i].sources = sources[i : i+1 : i+1]
 	}
 	devices = groupByDevice(rows)
 	for i := range devices {

@@ -172,7 +172,8 @@ func TestAnyRegroupingReadsBackTheSame(t *testing.T) {
 			}
 		}
 		got, want := readBack(t, stored), model(readings, o.Slot)
-		if !slices.EqualFunc(got, want, func(a, b event.Event) bool { return string(a.AppendJSON(nil)) == string(b.AppendJSON(nil)) }) {
+		if !slices.EqualFunc(got, want,
+			func(a, b event.Event) bool { return string(a.AppendJSON(nil)) == string(b.AppendJSON(nil)) }) {
 			t.Fatalf("seed %d: %s", seed, cmp.Diff(want, got))
 		}
 	}
@@ -184,7 +185,8 @@ func checkChunks(t testing.TB, events []event.Event, chunks []Chunk, o Options) 
 	var sources []int
 	for _, c := range chunks {
 		sources = append(sources, c.Sources...)
-		if c.Last.Sub(c.First) > c.Kind.Span() || len(c.Data) > MaxChunkBytes && c.Count > 1 || len(c.Summary) > MaxSummaryBytes {
+		if c.Last.Sub(c.First) > c.Kind.Span() || len(c.Data) > MaxChunkBytes && c.Count > 1 ||
+			len(c.Summary) > MaxSummaryBytes {
 			t.Fatalf("a chunk of %d bytes from %v to %v is out of bounds", len(c.Data), c.First, c.Last)
 		}
 		for _, i := range c.Sources {
@@ -205,7 +207,9 @@ func checkChunks(t testing.TB, events []event.Event, chunks []Chunk, o Options) 
 }
 
 func TestShedding(t *testing.T) {
-	events := []event.Event{reading(700 * time.Millisecond), reading(0), reading(time.Second), reading(700 * time.Millisecond)}
+	events := []event.Event{
+		reading(700 * time.Millisecond), reading(0), reading(time.Second), reading(700 * time.Millisecond),
+	}
 	chunks, shed := Aggregate(events, Options{Slot: time.Hour})
 	if len(chunks) != 1 || chunks[0].Count != 2 || chunks[0].Slot != MaxSlot || shed["a"] != 1 {
 		t.Fatalf("got %+v and %v", chunks, shed)
@@ -241,14 +245,17 @@ func TestShapesAndCosts(t *testing.T) {
 		long     bool
 		maxUnits int
 	}{
-		"a burst":       {series(r, "device-01234", 25, 50*time.Millisecond), false, 1},
-		"a backfill":    {series(r, "a", 120, 30*time.Second), true, 2},
-		"dense":         {series(r, "a", 2000, 50*time.Millisecond), false, 30},
-		"a day":         {series(r, "a", 288, 5*time.Minute), true, 24},
-		"random text":   {many(200, time.Millisecond, func(int) []string { return []string{"s", randomText(r, 1000)} }), false, 160},
-		"largest":       {many(2, 1, func(int) []string { return []string{"s", randomText(r, event.MaxSize-10)} }), false, 514},
-		"all new names": {many(5000, time.Millisecond, func(i int) []string { return []string{fmt.Sprint("f", i), "1"} }), false, 40},
-		"heartbeats":    {many(40000, 1, func(int) []string { return nil }), false, 4},
+		"a burst":    {series(r, "device-01234", 25, 50*time.Millisecond), false, 1},
+		"a backfill": {series(r, "a", 120, 30*time.Second), true, 2},
+		"dense":      {series(r, "a", 2000, 50*time.Millisecond), false, 30},
+		"a day":      {series(r, "a", 288, 5*time.Minute), true, 24},
+		"random text": {many(200, time.Millisecond,
+			func(int) []string { return []string{"s", randomText(r, 1000)} }), false, 160},
+		"largest": {many(2, 1, func(int) []string { return []string{"s", randomText(r, event.MaxSize-10)} }),
+			false, 514},
+		"all new names": {many(5000, time.Millisecond,
+			func(i int) []string { return []string{fmt.Sprint("f", i), "1"} }), false, 40},
+		"heartbeats": {many(40000, 1, func(int) []string { return nil }), false, 4},
 		"less and less compressible": {many(400, time.Millisecond, func(i int) []string {
 			if i < 200 {
 				return []string{"s", `"` + strings.Repeat("x", 1000) + `"`}
@@ -258,10 +265,11 @@ func TestShapesAndCosts(t *testing.T) {
 	} {
 		chunks, _ := Aggregate(tt.events, Options{})
 		checkChunks(t, tt.events, chunks, Options{})
-		if units(chunks) > tt.maxUnits || (chunks[0].Kind == Long) != tt.long {
-			t.Errorf("%s: %d write units in %d chunks, kind %v", name, units(chunks), len(chunks), chunks[0].Kind)
+		if chunkUnits(chunks) > tt.maxUnits || (chunks[0].Kind == Long) != tt.long {
+			t.Errorf("%s: %d write units in %d chunks, kind %v", name, chunkUnits(chunks), len(chunks), chunks[0].Kind)
 		}
-		if !slices.EqualFunc(readBack(t, chunks), tt.events, func(a, b event.Event) bool { return a.Time.Equal(b.Time) && slices.Equal(a.Values, b.Values) }) {
+		if !slices.EqualFunc(readBack(t, chunks), tt.events,
+			func(a, b event.Event) bool { return a.Time.Equal(b.Time) && slices.Equal(a.Values, b.Values) }) {
 			t.Errorf("%s did not read back", name)
 		}
 	}
@@ -277,10 +285,14 @@ func TestFormat(t *testing.T) {
 	events[1].Origin = "o"
 	chunks, _ := Aggregate(events, Options{})
 	lone, _ := Aggregate(events[:1], Options{})
-	got := []string{string(chunks[0].Data), chunks[0].Summary, chunks[0].Hash, string(lone[0].Data), lone[0].Summary, Identity(events[0])}
+	got := []string{
+		string(chunks[0].Data), chunks[0].Summary, chunks[0].Hash, string(lone[0].Data), lone[0].Summary,
+		Identity(events[0]),
+	}
 	want := []string{
 		`{"unit":1000000,"gaps":[50,125],"origins":["","o",""],"values":{"bar":[3.10,1e308,null],"fw":{"skips":[0,1],"values":["2.4.1","2.5"]}}}`,
-		`{"bar":[3.10,1e308,1e308]}`, "ru4Rxk5HWvXFfjil", `{"values":{"bar":[3.10],"fw":["2.4.1"]}}`, "", "4by8BH2OYBhS1AQv",
+		`{"bar":[3.10,1e308,1e308]}`, "ru4Rxk5HWvXFfjil", `{"values":{"bar":[3.10],"fw":["2.4.1"]}}`, "",
+		"4by8BH2OYBhS1AQv",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

@@ -59,7 +59,7 @@ func BenchmarkAggregate(b *testing.B) {
 			for b.Loop() {
 				chunks, _ = Aggregate(tt.events, Options{})
 			}
-			b.ReportMetric(float64(units(chunks))/float64(len(tt.events)), "units/event")
+			b.ReportMetric(float64(chunkUnits(chunks))/float64(len(tt.events)), "units/event")
 		})
 	}
 }
@@ -68,7 +68,8 @@ func BenchmarkRead(b *testing.B) {
 	for _, n := range []int{72_000, 720_000} {
 		var chunks []Chunk
 		size := 0
-		for batch := range slices.Chunk(series(rand.New(rand.NewPCG(1, 0)), "device-01234", n, 50*time.Millisecond), 18) {
+		for batch := range slices.Chunk(series(rand.New(rand.NewPCG(1, 0)), "device-01234", n, 50*time.Millisecond),
+			18) {
 			c, _ := Aggregate(batch, Options{})
 			chunks = append(chunks, c...)
 			size += itemOverhead + len(c[0].Device) + len(c[0].Data) + len(c[0].Summary)

@@ -91,7 +91,8 @@ type Chunk struct {
 }
 
 func (c Chunk) damaged(cause error) error {
-	return fmt.Errorf("%w chunk of device %q at %s (%q): %w", ErrDamaged, c.Device, c.Last.UTC().Format(time.RFC3339Nano), c.Hash, cause)
+	return fmt.Errorf("%w chunk of device %q at %s (%q): %w",
+		ErrDamaged, c.Device, c.Last.UTC().Format(time.RFC3339Nano), c.Hash, cause)
 }
 
 // appendHashPrefix appends what a chunk's hash covers before the columns.

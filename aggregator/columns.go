@@ -61,7 +61,8 @@ func (e *encoder) find(name string) int {
 	}
 	i, ok := e.index[name]
 	if !ok {
-		i, e.index[name] = len(e.columns), len(e.columns)
+		i = len(e.columns)
+		e.index[name] = i
 		e.addColumn(name)
 	}
 	return i
@@ -139,7 +140,8 @@ func appendColumn(b []byte, c column, rows int) []byte {
 	for _, v := range c.values {
 		b = append(append(b, v...), ',')
 	}
-	if b = closeWith(b, ']'); sparse {
+	b = closeWith(b, ']')
+	if sparse {
 		b = append(b, '}')
 	}
 	return b

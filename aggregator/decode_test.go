@@ -19,9 +19,12 @@ func forge(data string) Chunk {
 }
 
 var malformed = []string{
-	``, `[]`, `{"values":{}} `, `{"next":1}`, `{"gaps":[-1]}`, `{"gaps":[1.5]}`, `{"unit":0,"gaps":[1]}`, `{"unit":9223372036854775807,"gaps":[2]}`,
-	`{"origins":["a","b"]}`, `{"origins":[1]}`, `{"values":{"a":[]}}`, `{"values":{"a":[1,2]}}`, `{"values":{"b":[1],"a":[1]}}`,
-	`{"values":{"a":{"skips":[1],"values":[1]}}}`, `{"values":{"a":{"skips":[],"values":[1]}}}`, `{"values":{"a":[1]},"gaps":[1]}`,
+	``, `[]`, `{"values":{}} `, `{"next":1}`, `{"gaps":[-1]}`, `{"gaps":[1.5]}`, `{"unit":0,"gaps":[1]}`,
+	`{"unit":9223372036854775807,"gaps":[2]}`,
+	`{"origins":["a","b"]}`, `{"origins":[1]}`, `{"values":{"a":[]}}`, `{"values":{"a":[1,2]}}`,
+	`{"values":{"b":[1],"a":[1]}}`,
+	`{"values":{"a":{"skips":[1],"values":[1]}}}`, `{"values":{"a":{"skips":[],"values":[1]}}}`,
+	`{"values":{"a":[1]},"gaps":[1]}`,
 }
 
 func TestDamage(t *testing.T) {

@@ -31,15 +31,15 @@ type decoder struct {
 	gaps    []int64
 	origins []string
 	orders  []int64
-	cells   []string // of every column, in order
-	runs    []run    // where the cells belong
+	cells   []string   // of every column, in order
+	spans   []cellSpan // where the cells belong
 	skips   []int64
 	numbers []string
 	widths  []int
 }
 
-// A run is consecutive rows that have a value of one name.
-type run struct {
+// A cellSpan is consecutive rows that have a value of one name.
+type cellSpan struct {
 	name     string
 	from, to int
 }
@@ -87,14 +87,14 @@ func (d *decoder) start() {
 // whether it knew the name.
 func (d *decoder) readData(extraRows int, own func(name string) bool) {
 	d.unit, d.rows = 1, extraRows
-	d.gaps, d.origins, d.orders, d.cells, d.runs = d.gaps[:0], d.origins[:0], d.orders[:0], d.cells[:0], d.runs[:0]
+	d.gaps, d.origins, d.orders, d.cells, d.spans = d.gaps[:0], d.origins[:0], d.orders[:0], d.cells[:0], d.spans[:0]
 	for d.expect('{'); d.more('}'); {
 		switch name := d.string(); name {
 		case "unit":
 			d.unit = d.integer(d.value())
 			d.check(d.unit > 0, "its unit is 0")
 		case "gaps":
-			d.check(len(d.runs) == 0, "its gaps follow its values")
+			d.check(len(d.spans) == 0, "its gaps follow its values")
 			d.gaps = d.integers(d.gaps)
 			d.rows = len(d.gaps) + extraRows
 		case "origins":
@@ -123,12 +123,12 @@ func (d *decoder) checkLengths(lengths ...int) {
 }
 
 func (d *decoder) readColumn(name string) {
-	d.check(len(d.runs) == 0 || d.runs[len(d.runs)-1].name < name, "its columns are out of order")
+	d.check(len(d.spans) == 0 || d.spans[len(d.spans)-1].name < name, "its columns are out of order")
 	rows, sparse, start := d.rows, d.json.PeekKind() == '{', len(d.cells)
 	if !sparse {
 		d.cells = d.elements(d.cells)
 		d.check(len(d.cells)-start == rows, "a column has the wrong length")
-		d.runs = append(d.runs, run{name, 0, rows})
+		d.spans = append(d.spans, cellSpan{name, 0, rows})
 		return
 	}
 	d.expect('{')
@@ -142,7 +142,7 @@ func (d *decoder) readColumn(name string) {
 	for _, skip := range d.skips {
 		row += int(min(skip, int64(rows))) + 1
 		d.check(row <= rows, "a column is too long")
-		d.runs = append(d.runs, run{name, row - 1, row})
+		d.spans = append(d.spans, cellSpan{name, row - 1, row})
 	}
 }
 
@@ -152,7 +152,7 @@ func (d *decoder) events(first, end int) []event.Event {
 	events := make([]event.Event, end-first)
 	d.widths = append(d.widths[:0], make([]int, len(events))...)
 	total := 0
-	for _, r := range d.runs {
+	for _, r := range d.spans {
 		for row := max(r.from, first); row < min(r.to, end); row++ {
 			d.widths[row-first]++
 			total++
@@ -172,7 +172,7 @@ func (d *decoder) events(first, end int) []event.Event {
 		}
 	}
 	cells := d.cells
-	for _, r := range d.runs {
+	for _, r := range d.spans {
 		for row := max(r.from, first); row < min(r.to, end); row++ {
 			e := &events[row-first]
 			e.Values = append(e.Values, event.Value{Name: r.name, JSON: cells[row-r.from]})

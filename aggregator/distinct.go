@@ -122,14 +122,14 @@ func (m *merger) earlierInstant() (int64, error) {
 	if !slices.ContainsFunc(m.touched, func(c *cursor) bool { return c.chunk.Slot > 0 }) {
 		return math.MinInt64, nil
 	}
-	if err := m.settle(); err != nil || len(m.open) == 0 {
+	if err := m.openNextInstant(); err != nil || len(m.open) == 0 {
 		return math.MinInt64, err
 	}
 	return m.turn(m.open[0].turn), nil
 }
 
-// settle reads ahead until every chunk that has the next instant is open.
-func (m *merger) settle() error {
+// openNextInstant reads ahead until every chunk that has the next instant is open.
+func (m *merger) openNextInstant() error {
 	for len(m.streams) > 0 && (len(m.open) == 0 || m.open[0].turn >= m.horizon) {
 		if err := m.readAhead(); err != nil {
 			return err
@@ -141,7 +141,7 @@ func (m *merger) settle() error {
 // nextInstant takes every copy of the readings whose turn it is.
 func (m *merger) nextInstant() error {
 	m.touched, m.tied, m.copies, m.size = m.touched[:0], m.tied[:0], 0, 0
-	if err := m.settle(); err != nil || len(m.open) == 0 {
+	if err := m.openNextInstant(); err != nil || len(m.open) == 0 {
 		return err
 	}
 	for now := m.open[0].turn; len(m.open) > 0 && m.open[0].turn == now; {
@@ -244,27 +244,4 @@ func (h *cursors) Pop() any {
 	c := (*h)[last]
 	(*h)[last], *h = nil, (*h)[:last]
 	return c
-}
-
-// Stream returns one device's chunks, of any kinds and in any order, as a stream
-// for [Distinct].
-func Stream(chunks []Chunk) iter.Seq2[Chunk, error] {
-	return sortedStream(chunks, func(a, b Chunk) int { return a.Last.Compare(b.Last) })
-}
-
-// StreamBackward is [Stream] for [DistinctBackward].
-func StreamBackward(chunks []Chunk) iter.Seq2[Chunk, error] {
-	return sortedStream(chunks, func(a, b Chunk) int { return b.Last.Compare(a.Last) })
-}
-
-func sortedStream(chunks []Chunk, compare func(a, b Chunk) int) iter.Seq2[Chunk, error] {
-	sorted := slices.SortedFunc(slices.Values(chunks), compare)
-	return func(yield func(Chunk, error) bool) {
-		for _, c := range sorted {
-			c.Kind = Day // the kind that every chunk fits
-			if !yield(c, nil) {
-				return
-			}
-		}
-	}
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/hotshard/hotshard/event"
+	"github.com/hotshard/hotshard/internal/capacity"
 )
 
 // Columns under minDeflate bytes gain too little to pay for a Huffman table.
@@ -30,7 +31,8 @@ func (e *encoder) encodeChunk(rows []row) Chunk {
 
 	data := e.text[prefix:]
 	// A lone reading stays readable unless that would cost write units.
-	if len(data) >= minDeflate && (len(rows) > 1 || itemOverhead+len(c.Device)+len(data) > writeUnit) {
+	staysReadable := len(rows) == 1 && capacity.WriteUnits(itemOverhead+len(c.Device)+len(data)) == 1
+	if len(data) >= minDeflate && !staysReadable {
 		if smaller := e.deflate(data); len(smaller) <= len(data)*9/10 {
 			data, c.Deflated = smaller, true
 		}
@@ -81,7 +83,8 @@ func appendSummary(b []byte, columns []column) []byte {
 		for _, v := range [...]string{x.min.text, x.max.text, x.last} {
 			b = append(append(b, v...), ',')
 		}
-		if b = append(closeWith(b, ']'), ','); len(b) > MaxSummaryBytes {
+		b = append(closeWith(b, ']'), ',')
+		if len(b) > MaxSummaryBytes {
 			b = b[:start]
 		}
 	}

@@ -70,11 +70,12 @@ func (f Fold) Merge(pages, roster []Page) (out Folded) {
 
 	waiting := 0 // devices that have too few readings for a chunk
 	for _, d := range devices {
-		if bytes := readingsContent(d.rows); bytes > 0 && bytes < chunkWorth {
+		bytes := readingsBytes(d.rows)
+		if bytes > 0 && bytes < chunkWorth {
 			waiting++
 		}
 	}
-	settle := f.Finish || f.Node.Depth() == LeafDepth || waiting <= fewDevices
+	noneGoDown := f.Finish || f.Node.Depth() == LeafDepth || waiting <= fewDevices
 
 	p := newPacker(Day, false)
 	defer p.release()
@@ -83,7 +84,7 @@ func (f Fold) Merge(pages, roster []Page) (out Folded) {
 		byTerms, traces := separate(d.rows)
 		readings := join(byTerms)
 		out.Readings += len(readings)
-		if settle || worthAChunk(readings) {
+		if noneGoDown || worthAChunk(readings) {
 			for _, alike := range byTerms {
 				p.pack(alike)
 			}
@@ -94,11 +95,12 @@ func (f Fold) Merge(pages, roster []Page) (out Folded) {
 	}
 	out.Chunks = p.chunks
 
+	// The traces that stay join the roster. If that grows too large, it moves down.
 	var staying []device
-	if settle {
+	if noneGoDown {
 		staying, devices = devices, nil
 	}
-	if settle || f.Edit != nil {
+	if noneGoDown || f.Edit != nil {
 		var old []row
 		old, out.RosterDamage = f.read(roster, &out.Erased)
 		staying = mergeRoster(old, staying)
@@ -120,7 +122,7 @@ func (f Fold) Merge(pages, roster []Page) (out Folded) {
 // its day further down, and that step's put and delete cost more than the chunk.
 func worthAChunk(readings []row) bool {
 	const slow = 2 * time.Hour
-	bytes := content(readings)
+	bytes := contentBytes(readings)
 	return bytes >= chunkWorth || bytes >= chunkWorth/2 && span(readings) >= slow
 }
 
@@ -134,7 +136,8 @@ func (f Fold) read(pages []Page, erased *int) (rows []row, damage map[int]error)
 	rows, damage = make([]row, 0, size/usualRowBytes), map[int]error{}
 	for i, p := range pages {
 		var err error
-		if rows, err = p.appendRows(rows, everyDevice); err != nil {
+		rows, err = p.appendRows(rows, everyDevice)
+		if err != nil {
 			damage[i] = err
 		}
 	}
@@ -157,10 +160,10 @@ func (f Fold) read(pages []Page, erased *int) (rows []row, damage map[int]error)
 	return kept, damage
 }
 
-func readingsContent(rows []row) (bytes int) {
+func readingsBytes(rows []row) (bytes int) {
 	for i := range rows {
 		if !rows[i].trace {
-			bytes += content(rows[i : i+1])
+			bytes += contentBytes(rows[i : i+1])
 		}
 	}
 	return bytes

@@ -19,7 +19,8 @@ func Identity(e event.Event) string {
 	for _, v := range e.Values {
 		b = append(appendQuoted(append(b, ','), v.Name), ':')
 		if v.JSON != "" && v.JSON[0] == '[' {
-			b = append(b, canonical(jsontext.NewDecoder(strings.NewReader(v.JSON), jsontext.AllowDuplicateNames(true)))...)
+			array := jsontext.NewDecoder(strings.NewReader(v.JSON), jsontext.AllowDuplicateNames(true))
+			b = append(b, canonical(array)...)
 		} else {
 			b = appendScalar(b, v)
 		}
@@ -29,7 +30,8 @@ func Identity(e event.Event) string {
 
 // Compare orders readings by device, time, order and [Identity].
 func Compare(a, b event.Event) int {
-	if c := cmp.Or(strings.Compare(a.Device, b.Device), a.Time.Compare(b.Time), cmp.Compare(a.Order, b.Order)); c != 0 {
+	c := cmp.Or(strings.Compare(a.Device, b.Device), a.Time.Compare(b.Time), cmp.Compare(a.Order, b.Order))
+	if c != 0 {
 		return c
 	}
 	return strings.Compare(Identity(a), Identity(b))
@@ -100,7 +102,7 @@ func sortInstant(tied []candidate) {
 		if c := strings.Compare(a.identity, b.identity); c != 0 {
 			return c
 		}
-		return slices.CompareFunc(a.Values, b.Values, func(a, b event.Value) int { return strings.Compare(a.JSON, b.JSON) })
+		return slices.CompareFunc(a.Values, b.Values, bySpelling)
 	})
 	if !slices.ContainsFunc(tied, func(c candidate) bool { return c.order > 0 }) {
 		return
@@ -117,3 +119,5 @@ func sortInstant(tied []candidate) {
 func byOrder(a, b candidate) int {
 	return cmp.Compare(a.order, b.order)
 }
+
+func bySpelling(a, b event.Value) int { return strings.Compare(a.JSON, b.JSON) }

@@ -11,9 +11,9 @@ type decimal struct {
 	sign   int    // -1, 0 or 1
 	digits string // with no zero at either end
 	exp    int64
-	// wild is the text of a number whose exponent is past maxExponent. Such
+	// hugeText is the text of a number whose exponent is past maxExponent. Such
 	// numbers are the same only if they are spelled the same.
-	wild string
+	hugeText string
 }
 
 const maxExponent = 1e15
@@ -26,13 +26,15 @@ func parseDecimal(text string) decimal {
 	}
 	if i := strings.IndexAny(s, "eE"); i >= 0 {
 		exp, _ := strconv.ParseInt(s[i+1:], 10, 64) // saturates
-		if s, d.exp = s[:i], min(max(exp, -maxExponent), maxExponent); d.exp != exp {
-			d.wild = text
+		s, d.exp = s[:i], min(max(exp, -maxExponent), maxExponent)
+		if d.exp != exp {
+			d.hugeText = text
 		}
 	}
 	whole, fraction, _ := strings.Cut(s, ".")
 	s = strings.TrimLeft(whole+fraction, "0")
-	if d.digits = strings.TrimRight(s, "0"); d.digits == "" {
+	d.digits = strings.TrimRight(s, "0")
+	if d.digits == "" {
 		return decimal{}
 	}
 	d.exp += int64(len(s) - len(d.digits) - len(fraction))
@@ -51,8 +53,8 @@ func (d decimal) compare(o decimal) int {
 
 func (d decimal) appendCanonical(b []byte) []byte {
 	switch {
-	case d.wild != "":
-		return append(b, d.wild...)
+	case d.hugeText != "":
+		return append(b, d.hugeText...)
 	case d.sign == 0:
 		return append(b, '0')
 	case d.sign < 0:

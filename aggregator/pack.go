@@ -1,9 +1,12 @@
 package aggregator
 
-import "time"
+import (
+	"time"
+
+	"github.com/hotshard/hotshard/internal/capacity"
+)
 
 const (
-	writeUnit = 1024
 	// itemOverhead is about what an item takes beside device id, data and summary.
 	itemOverhead = 110
 	// maxWeight bounds the readings of a chunk, as weigh counts them.
@@ -36,18 +39,18 @@ func (p *packer) release() { encoders.Put(p.encoder) }
 // the same terms.
 func (p *packer) pack(rows []row) {
 	for len(rows) > 0 {
-		n, runs, weight := 0, 0, 0
+		n, shortSpans, weight := 0, 0, 0
 		if span(rows) > ShortSpan {
-			n, runs, weight = sparsePrefix(rows, p.longest.Span())
+			n, shortSpans, weight = sparsePrefix(rows, p.longest.Span())
 		}
 		switch {
-		case runs < 2:
+		case shortSpans < 2:
 			n = within(rows, ShortSpan)
 			p.cut(rows[:n])
-		case weight > runs*denseAverage:
+		case weight > shortSpans*denseAverage:
 			p.cutShort(rows[:n])
 		default:
-			p.cutCheaper(rows[:n], runs)
+			p.cutCheaper(rows[:n], shortSpans)
 		}
 		rows = rows[n:]
 	}
@@ -55,29 +58,29 @@ func (p *packer) pack(rows []row) {
 
 // sparsePrefix measures the leading rows that the longest span could hold: how
 // many, in how many short spans, and their weight.
-func sparsePrefix(rows []row, longest time.Duration) (n, runs, weight int) {
+func sparsePrefix(rows []row, longest time.Duration) (n, shortSpans, weight int) {
 	for n < len(rows) {
 		end := n + within(rows[n:], ShortSpan)
 		fit, w := weigh(rows[n:end], densePeak)
 		if n+fit < end || w > densePeak || span(rows[:end]) > longest {
 			break
 		}
-		n, runs, weight = end, runs+1, weight+w
+		n, shortSpans, weight = end, shortSpans+1, weight+w
 	}
-	return n, runs, weight
+	return n, shortSpans, weight
 }
 
 // cutCheaper uses long chunks if they save a quarter of the write units.
-func (p *packer) cutCheaper(rows []row, runs int) {
+func (p *packer) cutCheaper(rows []row, shortSpans int) {
 	start := len(p.chunks)
 	p.cut(rows)
 	end := len(p.chunks)
-	long := units(p.chunks[start:])
-	if 4*long <= 3*runs { // a short chunk costs at least one
+	long := chunkUnits(p.chunks[start:])
+	if 4*long <= 3*shortSpans { // a short chunk costs at least one
 		return
 	}
 	p.cutShort(rows)
-	if 4*long <= 3*units(p.chunks[end:]) {
+	if 4*long <= 3*chunkUnits(p.chunks[end:]) {
 		p.chunks = p.chunks[:end]
 	} else {
 		p.chunks = append(p.chunks[:start], p.chunks[end:]...)
@@ -144,7 +147,7 @@ func within(rows []row, d time.Duration) int {
 
 func span(rows []row) time.Duration { return time.Duration(rows[len(rows)-1].nanos - rows[0].nanos) }
 
-func units(chunks []Chunk) (n int) {
+func chunkUnits(chunks []Chunk) (n int) {
 	for _, c := range chunks {
 		n += c.WriteUnits()
 	}
@@ -153,7 +156,5 @@ func units(chunks []Chunk) (n int) {
 
 // WriteUnits returns about how many write units the chunk takes as an item.
 func (c Chunk) WriteUnits() int {
-	return unitsOf(itemOverhead + len(c.Device) + len(c.Data) + len(c.Summary))
+	return capacity.WriteUnits(itemOverhead + len(c.Device) + len(c.Data) + len(c.Summary))
 }
-
-func unitsOf(bytes int) int { return (bytes + writeUnit - 1) / writeUnit }

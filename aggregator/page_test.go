@@ -75,7 +75,8 @@ func (tr *tree) readings(t testing.TB, device string) []event.Event {
 // traces returns what the pages and rosters say that each device last reported.
 func (tr *tree) traces(t testing.TB) map[string][]row {
 	t.Helper()
-	all := slices.Concat(slices.Concat(slices.Collect(maps.Values(tr.pages))...), slices.Concat(slices.Collect(maps.Values(tr.rosters))...))
+	all := slices.Concat(slices.Concat(slices.Collect(maps.Values(tr.pages))...),
+		slices.Concat(slices.Collect(maps.Values(tr.rosters))...))
 	rows, damage := Fold{Now: epoch}.read(all, new(int))
 	if len(damage) > 0 {
 		t.Fatal(damage)
@@ -142,7 +143,8 @@ func TestSharingAndFoldingChangeNoAnswer(t *testing.T) {
 				}
 			}
 			if len(covered) != len(batch) {
-				t.Fatalf("seed %d: %d of %d events wait for a page, with their reading or its trace", seed, len(covered), len(batch))
+				t.Fatalf("seed %d: %d of %d events wait for a page, with their reading or its trace",
+					seed, len(covered), len(batch))
 			}
 			tr.store(shared.Chunks, shared.Pages)
 			for _, node := range slices.Sorted(maps.Keys(tr.pages)) {
@@ -159,7 +161,8 @@ func TestSharingAndFoldingChangeNoAnswer(t *testing.T) {
 				t.Fatalf("seed %d, %s: %s", seed, device, diff)
 			}
 			if last := want[len(want)-1].Time; slot == 0 && !traces[device][len(traces[device])-1].Time.Equal(last) {
-				t.Fatalf("seed %d: %s was last heard at %v, and its traces say %v", seed, device, last, eventsOf(traces[device]))
+				t.Fatalf("seed %d: %s was last heard at %v, and its traces say %v",
+					seed, device, last, eventsOf(traces[device]))
 			}
 		}
 	}
@@ -207,7 +210,8 @@ func TestTracesAreBounded(t *testing.T) {
 	tr.store(nil, Share(events, Options{}, 0).Pages)
 	last := lastValues(eventsOf(tr.traces(t)["a"]))
 	delete(last, "(seen)")
-	if len(last) != MaxTraceNames || last["text"] != TooLong || last["n255"] != "1" || last["n000"] != "" || last[long] != "" {
+	if len(last) != MaxTraceNames || last["text"] != TooLong || last["n255"] != "1" || last["n000"] != "" ||
+		last[long] != "" {
 		t.Errorf("%d names: %.300v", len(last), fmt.Sprint(last))
 	}
 }
@@ -270,7 +274,8 @@ func TestASlowDeviceGetsAChunkSooner(t *testing.T) {
 			events := make([]event.Event, devices)
 			for i := range events {
 				values := []event.Value{{Name: "v", JSON: "1234567890.1234567"}}
-				events[i] = event.Event{Device: fmt.Sprint(i), Time: epoch.Add(time.Duration(round) * gap), Values: values}
+				events[i] = event.Event{Device: fmt.Sprint(i), Time: epoch.Add(time.Duration(round) * gap),
+					Values: values}
 			}
 			pages = append(pages, Share(events, Options{}, 0).Pages...)
 		}
@@ -305,7 +310,8 @@ var malformedPages = [][2]string{
 	{`["a"]`, `{"counts":[9223372036854775807],"gaps":[0]}`}, {`["a"]`, `{"counts":[1,0],"gaps":[0]}`},
 	{`["a"]`, `{"unit":1000000000,"gaps":[86401]}`}, {`["a"]`, `{"unit":9223372036854775807,"gaps":[2]}`},
 	{`["a"]`, `{"gaps":[0],"slots":[1000000001]}`}, {`["a"]`, `{"gaps":[0],"expiries":[1,2]}`},
-	{`["a"]`, `{"gaps":[0],"traces":["x"]}`}, {`["a"]`, `{"gaps":[0],"traces":[-2]}`}, {`["a"]`, `{"gaps":[0],"slot":1}`},
+	{`["a"]`, `{"gaps":[0],"traces":["x"]}`}, {`["a"]`, `{"gaps":[0],"traces":[-2]}`},
+	{`["a"]`, `{"gaps":[0],"slot":1}`},
 }
 
 func TestADamagedPageFailsOnlyItsDevices(t *testing.T) {

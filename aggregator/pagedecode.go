@@ -104,7 +104,8 @@ func (d *decoder) readDevices(stored []byte) (ids []string) {
 	}
 	d.buf.Reset()
 	d.err = d.inflate(stored[crc32.Size:], true)
-	d.check(crc32.ChecksumIEEE(d.buf.Bytes()) == binary.BigEndian.Uint32(stored), "its list of devices fails its checksum")
+	checksum := binary.BigEndian.Uint32(stored)
+	d.check(crc32.ChecksumIEEE(d.buf.Bytes()) == checksum, "its list of devices fails its checksum")
 	d.start()
 	previous := everyDevice
 	for d.expect('['); d.more(']'); {

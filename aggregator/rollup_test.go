@@ -69,7 +69,8 @@ func TestLateReadingIsInItsOwnWindow(t *testing.T) {
 	late, _ := Aggregate([]event.Event{reading(0, "s", `"x"`), reading(time.Hour+time.Second, "v", "2")}, Options{})
 	const step = 7 * time.Minute // divides no day, so the windows show where they count from
 	got := collect(t, Rollups(seq(readBack(t, append(chunks, late...))), step))
-	if len(got) != 2 || got[0].Count != 1 || len(got[0].Fields) != 0 || got[1].Fields[0].Last != "2" || got[0].Time.UnixNano()%int64(step) != 0 {
+	if len(got) != 2 || got[0].Count != 1 || len(got[0].Fields) != 0 || got[1].Fields[0].Last != "2" ||
+		got[0].Time.UnixNano()%int64(step) != 0 {
 		t.Errorf("got %v", got)
 	}
 	for _, err := range Rollups(seq([]event.Event{reading(0)}), 0) {
@@ -80,7 +81,8 @@ func TestLateReadingIsInItsOwnWindow(t *testing.T) {
 }
 
 func TestValuesThatAreNoNumbersAreCounted(t *testing.T) {
-	if f := rollUp(t, []string{`"n/a"`, "true", "null", `"2"`, "[1]", `"1."`, `""`}); f.Count != 2 || f.Skipped != 5 || f.Last != "2" {
+	if f := rollUp(t, []string{`"n/a"`, "true", "null", `"2"`, "[1]", `"1."`, `""`}); f.Count != 2 ||
+		f.Skipped != 5 || f.Last != "2" {
 		t.Errorf("got %+v", f)
 	}
 }

@@ -24,6 +24,16 @@ type row struct {
 	sources []int
 }
 
+// newRows returns the rows of readings that were written under some terms.
+func newRows(events []event.Event, t terms) []row {
+	rows := make([]row, len(events))
+	for i := range events {
+		e := &events[i]
+		rows[i] = row{Event: e, nanos: e.Time.UnixNano(), order: e.Order, terms: t}
+	}
+	return rows
+}
+
 // terms are the settings under which a reading was written. They stay with it
 // through every fold, and one chunk never mixes them.
 type terms struct {

@@ -5,15 +5,16 @@ import (
 	"strings"
 
 	"github.com/hotshard/hotshard/event"
+	"github.com/hotshard/hotshard/internal/capacity"
 )
 
 const (
 	// chunkWorth is the content at which a device's own chunk becomes cheaper than
 	// further steps through the tree: about thirty readings of four numbers.
 	chunkWorth = 900
-	// crowd is how many devices are too many for a node to collect a chunk's worth
+	// crowdedNode is how many devices are too many for a node to collect a chunk's worth
 	// of each. Their readings will move further down in any case.
-	crowd = 300
+	crowdedNode = 300
 	// WriterDepth is the deepest level at which [Share] puts pages.
 	WriterDepth = 2
 )
@@ -36,7 +37,7 @@ func Share(events []event.Event, o Options, leastDepth int) Shared {
 	defer p.release()
 	for i := range devices {
 		d := &devices[i]
-		if content(d.rows) >= chunkWorth {
+		if contentBytes(d.rows) >= chunkWorth {
 			p.pack(d.rows)
 			d.rows = tracesOf(d.rows)
 		}
@@ -44,9 +45,9 @@ func Share(events []event.Event, o Options, leastDepth int) Shared {
 	return Shared{p.chunks, p.spread(devices, Root, leastDepth, WriterDepth), shed}
 }
 
-// content returns about how many bytes rows take as columns, without the names,
+// contentBytes returns about how many bytes rows take as columns, without the names,
 // which a page's devices share.
-func content(rows []row) (bytes int) {
+func contentBytes(rows []row) (bytes int) {
 	for i := range rows {
 		bytes += 6 + len(rows[i].Origin)
 		for _, v := range rows[i].Values {
@@ -73,10 +74,10 @@ func (e *encoder) spread(devices []device, top Node, least, most int) (pages []P
 	all := make([]placed, len(devices))
 	for i, d := range devices {
 		const deflatesTo = 2 // a half
-		all[i] = placed{d, LeafOf(d.id), (len(d.id) + content(d.rows)) / deflatesTo}
+		all[i] = placed{d, LeafOf(d.id), (len(d.id) + contentBytes(d.rows)) / deflatesTo}
 	}
 	depth := least
-	for depth < most && worthPassing(all, top, depth) {
+	for depth < most && worthSkipping(all, top, depth) {
 		depth++
 	}
 
@@ -92,22 +93,22 @@ func (e *encoder) spread(devices []device, top Node, least, most int) (pages []P
 	return pages
 }
 
-// worthPassing reports whether devices should skip the level at depth. That
+// worthSkipping reports whether devices should skip the level at depth. That
 // spares a fold its writes, but makes more and smaller pages, each rounded up
 // to a unit. Nothing is spared at a level where the devices would have stayed.
-func worthPassing(devices []placed, top Node, depth int) bool {
+func worthSkipping(devices []placed, top Node, depth int) bool {
 	nodes := 1
 	for range depth - top.Depth() {
 		nodes *= Children
 	}
-	if depth > 0 && len(devices) <= nodes*crowd {
+	if depth > 0 && len(devices) <= nodes*crowdedNode {
 		return false
 	}
 	bytes := 0
 	for _, d := range devices {
 		bytes += d.bytes
 	}
-	return pageUnits(devices, depth+1) <= pageUnits(devices, depth)+bytes/writeUnit
+	return pageUnits(devices, depth+1) <= pageUnits(devices, depth)+bytes/capacity.WriteUnitBytes
 }
 
 // pageUnits returns about how many write units the devices' pages take at a depth.
@@ -117,7 +118,7 @@ func pageUnits(devices []placed, depth int) (units int) {
 		bytes[d.leaf.Ancestor(depth)] += d.bytes
 	}
 	for _, n := range bytes {
-		units += unitsOf(itemOverhead + n)
+		units += capacity.WriteUnits(itemOverhead + n)
 	}
 	return units
 }

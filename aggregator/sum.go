@@ -34,7 +34,8 @@ func (s *sum) add(n number) {
 		}
 		return
 	}
-	if s.short[n.places] += n.units; s.short[n.places] > 1<<62 || s.short[n.places] < -1<<62 {
+	s.short[n.places] += n.units
+	if s.short[n.places] > 1<<62 || s.short[n.places] < -1<<62 {
 		s.carry()
 	}
 }

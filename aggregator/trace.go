@@ -1,7 +1,6 @@
 package aggregator
 
 import (
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -42,7 +41,7 @@ func tracesOf(rows []row) []row {
 		return nil
 	}
 	var traces []row
-	if last := rows[len(rows)-1]; lastSaysAll(rows) {
+	if last := rows[len(rows)-1]; lastSupersedesAll(rows) {
 		traces = []row{traceOf(last, last.Values)}
 	} else {
 		traces = lastOfEachName(rows)
@@ -62,25 +61,33 @@ func traceOf(r row, values []event.Value) row {
 	if e.Origin != "" || len(values) == 0 || &values[0] != &e.Values[0] {
 		e = &event.Event{Device: r.Device, Time: r.Time, Values: values}
 	}
-	return row{Event: e, nanos: r.nanos, order: r.order, terms: terms{expires: r.expires}, trace: true, earlier: uncounted}
+	return row{
+		Event: e, nanos: r.nanos, order: r.order, terms: terms{expires: r.expires}, trace: true, earlier: uncounted,
+	}
 }
 
-// lastSaysAll reports whether the last row is within a trace's bounds, and the
+// lastSupersedesAll reports whether the last row is within a trace's bounds, and the
 // newest and longest-lived value of every name.
-func lastSaysAll(rows []row) bool {
+func lastSupersedesAll(rows []row) bool {
 	last := &rows[len(rows)-1]
 	tooLong := func(v event.Value) bool { return len(v.Name) > MaxTraceText || len(v.JSON) > MaxTraceText }
 	if len(last.Values) > MaxTraceNames || slices.ContainsFunc(last.Values, tooLong) {
 		return false
 	}
-	sameName := func(a, b event.Value) bool { return a.Name == b.Name }
 	for i := range rows[:len(rows)-1] {
-		r := &rows[i]
-		if r.nanos == last.nanos || r.endOfLife() > last.endOfLife() || !slices.EqualFunc(r.Values, last.Values, sameName) {
+		if !last.supersedes(&rows[i]) {
 			return false
 		}
 	}
 	return true
+}
+
+// supersedes reports whether r is newer than other, lives as long, and has a
+// value for the same names.
+func (r *row) supersedes(other *row) bool {
+	sameName := func(a, b event.Value) bool { return a.Name == b.Name }
+	return r.nanos > other.nanos && r.endOfLife() >= other.endOfLife() &&
+		slices.EqualFunc(r.Values, other.Values, sameName)
 }
 
 // lastOfEachName returns a trace of each row that has the newest value of some
@@ -104,12 +111,14 @@ func lastOfEachName(rows []row) (traces []row) {
 			case len(v.Name) > MaxTraceText, !known && len(names) == MaxTraceNames:
 			case !known || r.endOfLife() > newer.from.endOfLife():
 				if values == nil {
-					values = make([]event.Value, 0, min(len(r.Values), MaxTraceNames)) // never moves, for kept points into it
+					// It must never grow, since names points into it.
+					values = make([]event.Value, 0, min(len(r.Values), MaxTraceNames))
 				}
 				values = append(values, v)
 				names[v.Name] = kept{r, &values[len(values)-1]}
 			case r.nanos == newer.from.nanos && r.order == newer.from.order && r.expires == newer.from.expires:
-				newer.value.JSON = max(newer.value.JSON, v.JSON) // a true tie, settled the same way by every merge
+				// A true tie, which every merge must settle the same way.
+				newer.value.JSON = max(newer.value.JSON, v.JSON)
 			}
 		}
 		if len(values) > 0 || r.endOfLife() > heardUntil {
@@ -119,27 +128,6 @@ func lastOfEachName(rows []row) (traces []row) {
 	}
 	slices.Reverse(traces)
 	return traces
-}
-
-// earlierWeight sums up how much a device reported before the last of its rows.
-// Each reading counts exp(-age/rateMemory), and a trace as the readings that it
-// stands for. For a steady device the sum tells the time between two readings:
-// rateMemory * ln(1 + 1/sum).
-func earlierWeight(rows []row) float64 {
-	last := rows[len(rows)-1].nanos
-	sum, lastCounted := 0.0, false
-	for i := range slices.Backward(rows) {
-		r := &rows[i]
-		switch {
-		case r.earlier == uncounted:
-		case r.nanos == last && !lastCounted:
-			sum += r.earlier
-			lastCounted = true
-		default:
-			sum += (1 + r.earlier) * math.Exp(float64(r.nanos-last)/float64(rateMemory))
-		}
-	}
-	return min(sum, maxEarlier)
 }
 
 // Trace returns pages with the traces of chunks that are stored already, for
@@ -155,12 +143,7 @@ func Trace(chunks []Chunk) (pages []Page, damage map[int]error) {
 			damage[n] = err
 			events = []event.Event{{Device: c.Device, Time: c.Last}}
 		}
-		rows := make([]row, len(events))
-		for i := range events {
-			e := &events[i]
-			rows[i] = row{Event: e, nanos: e.Time.UnixNano(), order: e.Order, terms: terms{expires: unixOrZero(c.Expires)}}
-		}
-		for _, t := range tracesOf(rows) {
+		for _, t := range tracesOf(newRows(events, terms{expires: unixOrZero(c.Expires)})) {
 			traces = append(traces, detach(t))
 		}
 	}

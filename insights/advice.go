@@ -23,8 +23,8 @@ func (e *evidence) hotKey(keys []Key) finding {
 	case k.Kind != "":
 		f.advice = e.adviseOnKind(k)
 	case sharded:
-		f.advice = []string{fmt.Sprintf("Spread %q over more shards. If hotshard writes it, raise HOTSHARD_MAX_SHARDS, "+
-			"or HOTSHARD_MIN_SHARDS for bursts that start at once.", k.Device), mendOrCache}
+		f.advice = []string{fmt.Sprintf("Spread %q over more shards. If hotshard writes it, "+
+			"raise HOTSHARD_MAX_SHARDS, or HOTSHARD_MIN_SHARDS for bursts that start at once.", k.Device), mendOrCache}
 	default:
 		f.advice = []string{fmt.Sprintf("Spread %q over several partition keys, such as id#0 to id#9, "+
 			"and combine its writes. hotshard does both.", k.Key), mendOrCache}
@@ -32,7 +32,8 @@ func (e *evidence) hotKey(keys []Key) finding {
 	if e.tableLimited() {
 		f.advice = append(f.advice, "The table reached a limit of its own as well. "+e.tableLimit().advice[0])
 	} else {
-		f.advice = append(f.advice, "More capacity will not help: a partition serves 1,000 write or 3,000 read units a second, whatever the table has.")
+		f.advice = append(f.advice, "More capacity will not help: "+
+			"a partition serves 1,000 write or 3,000 read units a second, whatever the table has.")
 	}
 	return f
 }
@@ -51,7 +52,8 @@ func (e *evidence) throttledKey(k Key) finding {
 	}
 	f.reason = say("Throttles fall on a few keys: %s was throttled %s.", k.name(), times(k.Throttles))
 	if !e.throttledKeysOnly {
-		f.advice = append(f.advice, say("That key averaged only %s of a partition's limit, so it comes in short spikes or shares its partition with busy keys.", percent(k.Peak)))
+		f.advice = append(f.advice, say("That key averaged only %s of a partition's limit, "+
+			"so it comes in short spikes or shares its partition with busy keys.", percent(k.Peak)))
 	}
 	if k.Kind != "" {
 		f.advice = append(f.advice, e.adviseOnKind(k)...)
@@ -71,25 +73,33 @@ func (e *evidence) throttledKeysOf(device string) (n float64) {
 	return n
 }
 
-const combineWrites = "Or write less: queue the events and store several in one item, as hotshard does. Sharding keys will not help."
+const combineWrites = "Or write less: queue the events and store several in one item, as hotshard does. " +
+	"Sharding keys will not help."
 
 func (e *evidence) tableLimit() finding {
-	raise := "Raise the provisioned capacity or auto scaling's minimum, or switch to on-demand. Auto scaling takes minutes to follow a burst."
+	raise := "Raise the provisioned capacity or auto scaling's minimum, or switch to on-demand. " +
+		"Auto scaling takes minutes to follow a burst."
 	if e.onDemand {
 		raise = "Raise the table's maximum on-demand throughput if one is set, or else the account's quota for a table."
 	}
+	throttles := int64(e.writes.tableThrottles.sum() + e.reads.tableThrottles.sum())
 	return finding{
 		ShortOfCapacity,
-		say("A limit of the whole table throttled it %s.", times(int64(e.writes.tableThrottles.sum()+e.reads.tableThrottles.sum()))) + e.inBursts(),
+		say("A limit of the whole table throttled it %s.", times(throttles)) + e.inBursts(),
 		[]string{raise, combineWrites},
 	}
 }
 
 func (e *evidence) fullPartitions() finding {
+	throttles := int64(e.writes.partitionThrottles.sum() + e.reads.partitionThrottles.sum())
+	reason := say("Full partitions throttled the table %s, over many keys, and no key stands out.", times(throttles))
 	return finding{
 		ShortOfCapacity,
-		say("Full partitions throttled the table %s, over many keys, and no key stands out.", times(int64(e.writes.partitionThrottles.sum()+e.reads.partitionThrottles.sum()))) + e.inBursts(),
-		[]string{"Raise the table's warm throughput ahead of such bursts, which gives it more partitions. AWS charges for that, and it cannot be undone.", combineWrites},
+		reason + e.inBursts(),
+		[]string{
+			"Raise the table's warm throughput ahead of such bursts, which gives it more partitions. " +
+				"AWS charges for that, and it cannot be undone.", combineWrites,
+		},
 	}
 }
 
@@ -100,21 +110,26 @@ func (e *evidence) inBursts() string {
 			return ""
 		}
 	}
-	return " No whole minute came near its capacity, so the load comes in short bursts or falls on only some partitions."
+	return " No whole minute came near its capacity, " +
+		"so the load comes in short bursts or falls on only some partitions."
 }
 
 func (e *evidence) throttledIndex(index string) finding {
 	return finding{
 		ShortOfCapacity,
-		say("Index %s was throttled %s. An index that cannot keep up also throttles writes to its table.", index, times(int64(e.indexThrottles[index].sum()))),
-		[]string{"Raise the index's capacity. If it has enough, one of its keys is hot: turn on Contributor Insights for the index and look in CloudWatch."},
+		say("Index %s was throttled %s. An index that cannot keep up also throttles writes to its table.",
+			index, times(int64(e.indexThrottles[index].sum()))),
+		[]string{
+			"Raise the index's capacity. If it has enough, one of its keys is hot: " +
+				"turn on Contributor Insights for the index and look in CloudWatch.",
+		},
 	}
 }
 
 func (e *evidence) healthy() finding {
 	var metrics float64
-	for _, s := range []series{e.writes.partitionThrottles, e.writes.tableThrottles, e.reads.partitionThrottles, e.reads.tableThrottles} {
-		metrics += s.sum()
+	for _, t := range []traffic{e.writes, e.reads} {
+		metrics += t.partitionThrottles.sum() + t.tableThrottles.sum()
 	}
 	strays := max(metrics, e.throttled.sum.sum())
 	for _, s := range e.indexThrottles {
@@ -125,14 +140,18 @@ func (e *evidence) healthy() finding {
 	}
 	return finding{
 		Healthy,
-		say("The table was throttled %s, which is little for its traffic, and no key stands out.", times(int64(strays))),
+		say("The table was throttled %s, which is little for its traffic, and no key stands out.",
+			times(int64(strays))),
 		[]string{"Retries absorb stray throttles. Check again if they grow."},
 	}
 }
 
 func (e *evidence) caveats() []string {
 	if e.throttledKeysOnly {
-		return []string{"Contributor Insights records only throttled keys here. Set its mode to ACCESSED_AND_THROTTLED_KEYS to see how near each key is to the limit."}
+		return []string{
+			"Contributor Insights records only throttled keys here. " +
+				"Set its mode to ACCESSED_AND_THROTTLED_KEYS to see how near each key is to the limit.",
+		}
 	}
 	return nil
 }

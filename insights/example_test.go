@@ -50,12 +50,15 @@ func busyTable(ctx context.Context) aws.Config {
 	}
 	must(db.CreateTable(ctx, &dynamodb.CreateTableInput{
 		TableName: table, BillingMode: types.BillingModePayPerRequest,
-		KeySchema:            []types.KeySchemaElement{{AttributeName: new("pk"), KeyType: types.KeyTypeHash}},
-		AttributeDefinitions: []types.AttributeDefinition{{AttributeName: new("pk"), AttributeType: types.ScalarAttributeTypeS}},
+		KeySchema: []types.KeySchemaElement{{AttributeName: new("pk"), KeyType: types.KeyTypeHash}},
+		AttributeDefinitions: []types.AttributeDefinition{{AttributeName: new("pk"),
+			AttributeType: types.ScalarAttributeTypeS}},
 	}))
-	must(db.UpdateContributorInsights(ctx, &dynamodb.UpdateContributorInsightsInput{TableName: table, ContributorInsightsAction: types.ContributorInsightsActionEnable}))
+	must(db.UpdateContributorInsights(ctx, &dynamodb.UpdateContributorInsightsInput{TableName: table,
+		ContributorInsightsAction: types.ContributorInsightsActionEnable}))
 	for _, key := range []string{"gateway#0", "gateway#1", "gateway#0", "gateway#1", "sensor#0"} {
-		must(db.PutItem(ctx, &dynamodb.PutItemInput{TableName: table, Item: map[string]types.AttributeValue{"pk": &types.AttributeValueMemberS{Value: key}}}))
+		must(db.PutItem(ctx, &dynamodb.PutItemInput{TableName: table,
+			Item: map[string]types.AttributeValue{"pk": &types.AttributeValueMemberS{Value: key}}}))
 	}
 	return awsConfig
 }

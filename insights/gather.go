@@ -24,8 +24,10 @@ const (
 func (c *Checker) gather(ctx context.Context, table string, e *evidence) error {
 	described, err := c.db.DescribeTable(ctx, &dynamodb.DescribeTableInput{TableName: &table})
 	if _, missing := errors.AsType[*types.ResourceNotFoundException](err); missing {
-		return fmt.Errorf("no table %q in %s; check its name, the Region and the account: %w", table, c.db.Options().Region, err)
-	} else if err != nil {
+		return fmt.Errorf("no table %q in %s; check its name, the Region and the account: %w",
+			table, c.db.Options().Region, err)
+	}
+	if err != nil {
 		return explain("dynamodb:DescribeTable", err)
 	}
 	e.describe(cmp.Or(described.Table, &types.TableDescription{TableName: &table}))
@@ -92,15 +94,20 @@ func (c *Checker) ruleNames(ctx context.Context, table string) (load, throttled 
 		}
 	}
 	enable := "aws dynamodb update-contributor-insights --contributor-insights-action ENABLE --table-name " + table
-	switch status := out.ContributorInsightsStatus; {
+	status := out.ContributorInsightsStatus
+	hasNoRuleYet := status == types.ContributorInsightsStatusEnabled && throttled == ""
+	switch {
 	case status == types.ContributorInsightsStatusFailed:
 		failure := cmp.Or(out.FailureException, &types.FailureException{})
 		err = fmt.Errorf("%w: Contributor Insights failed on table %s (%s: %s); mend that, then run: %s",
-			ErrCannotTell, table, aws.ToString(failure.ExceptionName), aws.ToString(failure.ExceptionDescription), enable)
-	case status == types.ContributorInsightsStatusEnabling, status == types.ContributorInsightsStatusEnabled && throttled == "":
-		err = fmt.Errorf("%w: Contributor Insights is still starting on table %s; try again in a few minutes", ErrCannotTell, table)
+			ErrCannotTell, table, aws.ToString(failure.ExceptionName), aws.ToString(failure.ExceptionDescription),
+			enable)
+	case status == types.ContributorInsightsStatusEnabling, hasNoRuleYet:
+		err = fmt.Errorf("%w: Contributor Insights is still starting on table %s; try again in a few minutes",
+			ErrCannotTell, table)
 	case status != types.ContributorInsightsStatusEnabled:
-		err = fmt.Errorf("%w: Contributor Insights is off on table %s; turn it on, which AWS charges for, with: %s", ErrCannotTell, table, enable)
+		err = fmt.Errorf("%w: Contributor Insights is off on table %s; turn it on, which AWS charges for, with: %s",
+			ErrCannotTell, table, enable)
 	}
 	return load, throttled, err
 }

@@ -51,7 +51,11 @@ func New(awsConfig aws.Config, cfg Config) (*Checker, error) {
 	if cfg.Top < 0 || cfg.Top > MaxTop {
 		return nil, fmt.Errorf("insights: Top is %d; use 1 to %d, or 0 for %d", cfg.Top, MaxTop, DefaultTop)
 	}
-	return &Checker{dynamodb.NewFromConfig(awsConfig), cloudwatch.NewFromConfig(awsConfig), cmp.Or(cfg.Top, DefaultTop)}, nil
+	return &Checker{
+		db:    dynamodb.NewFromConfig(awsConfig),
+		watch: cloudwatch.NewFromConfig(awsConfig),
+		top:   cmp.Or(cfg.Top, DefaultTop),
+	}, nil
 }
 
 // Check judges the time from since ago until now, widened to whole minutes.
@@ -61,7 +65,8 @@ func (c *Checker) Check(ctx context.Context, table string, since time.Duration) 
 		return Report{}, errors.New("name the table to check")
 	}
 	if since <= 0 || since > MaxSince {
-		return Report{}, fmt.Errorf("cannot look back %v: give a time above zero and up to %v, such as 15m", since, MaxSince)
+		return Report{}, fmt.Errorf("cannot look back %v: give a time above zero and up to %v, such as 15m",
+			since, MaxSince)
 	}
 	now := time.Now().UTC()
 	e := &evidence{from: now.Add(-since).Truncate(time.Minute), to: now.Truncate(time.Minute).Add(time.Minute)}

@@ -43,7 +43,8 @@ func run(t *testing.T, writeUnits int, mode string, test func(f fleet)) {
 		f := fleet{t, s, s.DynamoDB.Operations(), map[string]bool{}}
 		billing := `"BillingMode":"PAY_PER_REQUEST"`
 		if writeUnits > 0 {
-			billing = fmt.Sprintf(`"ProvisionedThroughput":{"ReadCapacityUnits":100,"WriteCapacityUnits":%d}`, writeUnits)
+			billing = fmt.Sprintf(`"ProvisionedThroughput":{"ReadCapacityUnits":100,"WriteCapacityUnits":%d}`,
+				writeUnits)
 		}
 		f.call("CreateTable", billing+`,"KeySchema":[{"AttributeName":"id","KeyType":"HASH"}],"AttributeDefinitions":[{"AttributeName":"id","AttributeType":"S"}]`)
 		f.enable(mode)
@@ -120,7 +121,8 @@ func (f fleet) want(verdict insights.Verdict, parts ...string) insights.Report {
 
 func (f fleet) cannotTell(part string) {
 	f.Helper()
-	if r, err := f.check(); !errors.Is(err, insights.ErrCannotTell) || !strings.Contains(err.Error(), part) || r.Verdict != "" {
+	if r, err := f.check(); !errors.Is(err, insights.ErrCannotTell) || !strings.Contains(err.Error(), part) ||
+		r.Verdict != "" {
 		f.Errorf("want ErrCannotTell with %q, got verdict %q, error %v", part, r.Verdict, err)
 	}
 }
@@ -129,7 +131,8 @@ func TestShortRunawayOnAnIdleTableIsAHotKey(t *testing.T) {
 	run(t, 12000, allKeys, func(f fleet) {
 		f.during(30, func(int) { f.write("gateway", 40, 50); f.quiet() })
 		r := f.want(insights.HotKey, `Key "gateway"`, "More capacity will not help")
-		if k := r.Keys[0]; k.Key != "gateway" || k.Peak < 0.24 || k.Peak > 0.26 || r.Keys[1].Verdict == insights.HotKey || r.Writes.PeakUnits > 0.4*r.Writes.CapacityUnits {
+		if k := r.Keys[0]; k.Key != "gateway" || k.Peak < 0.24 || k.Peak > 0.26 ||
+			r.Keys[1].Verdict == insights.HotKey || r.Writes.PeakUnits > 0.4*r.Writes.CapacityUnits {
 			f.Errorf("got\n%s", r)
 		}
 	})
@@ -177,7 +180,8 @@ func TestStrayThrottlesOnShardsAreShownAndHealthy(t *testing.T) {
 			}
 		})
 		r := f.want(insights.Healthy, "throttled 2 times", "gateway#7")
-		if d := r.Devices[0]; len(r.Devices) != 1 || d.ID != "gateway" || d.Shards != 8 || d.ShardPeak != 0.05 || d.Peak < 0.4 || d.Peak > 0.41 || d.Throttles != 2 {
+		if d := r.Devices[0]; len(r.Devices) != 1 || d.ID != "gateway" || d.Shards != 8 || d.ShardPeak != 0.05 ||
+			d.Peak < 0.4 || d.Peak > 0.41 || d.Throttles != 2 {
 			f.Errorf("got %+v", r.Devices)
 		}
 	})
@@ -313,7 +317,8 @@ func TestKeysCannotDriveATerminal(t *testing.T) {
 		const key = "a\x1b[2J\n\t\u009b\u202e%s#0"
 		f.write(key, 100, 50)
 		r := f.want(insights.HotKey, `"a\x1b[2J\n\t\u009b\u202e%s#0"`)
-		if r.Keys[0].Key != key || strings.ContainsFunc(r.String(), func(c rune) bool { return c != '\n' && !unicode.IsPrint(c) }) {
+		if r.Keys[0].Key != key || strings.ContainsFunc(r.String(),
+			func(c rune) bool { return c != '\n' && !unicode.IsPrint(c) }) {
 			f.Errorf("got %q", r)
 		}
 	})
@@ -321,7 +326,10 @@ func TestKeysCannotDriveATerminal(t *testing.T) {
 
 func TestErrorsSayWhatToDo(t *testing.T) {
 	run(t, 0, allKeys, func(f fleet) {
-		for _, action := range []string{"dynamodb:DescribeTable", "dynamodb:DescribeContributorInsights", "cloudwatch:GetInsightRuleReport", "cloudwatch:GetMetricData"} {
+		for _, action := range []string{
+			"dynamodb:DescribeTable", "dynamodb:DescribeContributorInsights", "cloudwatch:GetInsightRuleReport",
+			"cloudwatch:GetMetricData",
+		} {
 			f.Intercept(func(_ context.Context, call model.Call, next func() error) error {
 				if call.Service+":"+call.Operation == action {
 					return wire.Errorf("AccessDeniedException", "no")
@@ -333,8 +341,12 @@ func TestErrorsSayWhatToDo(t *testing.T) {
 			}
 		}
 		checker, _ := insights.New(f.AWSConfig(), insights.Config{})
-		for since, want := range map[time.Duration]string{insights.MaxSince: `no table "other" in us-east-1`, 25 * time.Hour: "cannot look back", 0: "cannot look back"} {
-			if _, err := checker.Check(f.Context(), "other", since); err == nil || !strings.Contains(err.Error(), want) {
+		for since, want := range map[time.Duration]string{
+			insights.MaxSince: `no table "other" in us-east-1`, 25 * time.Hour: "cannot look back",
+			0: "cannot look back",
+		} {
+			if _, err := checker.Check(f.Context(), "other", since); err == nil ||
+				!strings.Contains(err.Error(), want) {
 				f.Errorf("got %v, want %q", err, want)
 			}
 		}

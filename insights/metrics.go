@@ -18,10 +18,11 @@ func (c *Checker) readMetrics(ctx context.Context, e *evidence) error {
 		id := "m" + strconv.Itoa(len(sums))
 		sums[id] = sum
 		dimensions = append(dimensions, types.Dimension{Name: aws.String("TableName"), Value: &e.table})
-		in.MetricDataQueries = append(in.MetricDataQueries, types.MetricDataQuery{Id: &id, MetricStat: &types.MetricStat{
+		stat := &types.MetricStat{
 			Metric: &types.Metric{Namespace: aws.String("AWS/DynamoDB"), MetricName: &metric, Dimensions: dimensions},
 			Period: aws.Int32(60), Stat: aws.String("Sum"),
-		}})
+		}
+		in.MetricDataQueries = append(in.MetricDataQueries, types.MetricDataQuery{Id: &id, MetricStat: stat})
 	}
 	both := map[string]*traffic{"Write": &e.writes, "Read": &e.reads}
 	all := map[string]series{"Write": {}, "Read": {}}
@@ -34,7 +35,8 @@ func (c *Checker) readMetrics(ctx context.Context, e *evidence) error {
 			ask(t.tableThrottles, access+limit+"ThrottleEvents")
 		}
 		for index, throttles := range e.indexThrottles {
-			ask(throttles, access+"ThrottleEvents", types.Dimension{Name: aws.String("GlobalSecondaryIndexName"), Value: &index})
+			ask(throttles, access+"ThrottleEvents",
+				types.Dimension{Name: aws.String("GlobalSecondaryIndexName"), Value: &index})
 		}
 	}
 
@@ -45,8 +47,10 @@ func (c *Checker) readMetrics(ctx context.Context, e *evidence) error {
 		}
 		for _, result := range page.MetricDataResults {
 			sum, status := sums[aws.ToString(result.Id)], result.StatusCode
-			if status != types.StatusCodeComplete && status != types.StatusCodePartialData || sum == nil || len(result.Values) != len(result.Timestamps) {
-				return fmt.Errorf("%w: CloudWatch did not return the metric %s (%s); try again, and check the permission cloudwatch:GetMetricData",
+			answered := status == types.StatusCodeComplete || status == types.StatusCodePartialData
+			if !answered || sum == nil || len(result.Values) != len(result.Timestamps) {
+				return fmt.Errorf("%w: CloudWatch did not return the metric %s (%s); try again, "+
+					"and check the permission cloudwatch:GetMetricData",
 					ErrCannotTell, aws.ToString(result.Label), status)
 			}
 			for i, t := range result.Timestamps {

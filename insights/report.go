@@ -124,7 +124,8 @@ func (e *evidence) keys() []Key {
 		keys = append(keys, k)
 	}
 	slices.SortStableFunc(keys, func(a, b Key) int {
-		return cmp.Or(severity(b.Verdict)-severity(a.Verdict), cmp.Compare(b.Peak, a.Peak), cmp.Compare(b.Throttles, a.Throttles))
+		return cmp.Or(severity(b.Verdict)-severity(a.Verdict), cmp.Compare(b.Peak, a.Peak),
+			cmp.Compare(b.Throttles, a.Throttles))
 	})
 	return keys
 }
@@ -152,7 +153,8 @@ func (e *evidence) devices(keys []Key) []Device {
 		devices[i].Partial = (e.load.cut || e.throttled.cut) && d.Shards > 1 && d.Shards < e.leastWidth(d.ID)
 	}
 	slices.SortStableFunc(devices, func(a, b Device) int {
-		return cmp.Or(severity(b.Verdict)-severity(a.Verdict), cmp.Compare(b.Peak, a.Peak), cmp.Compare(b.Throttles, a.Throttles))
+		return cmp.Or(severity(b.Verdict)-severity(a.Verdict), cmp.Compare(b.Peak, a.Peak),
+			cmp.Compare(b.Throttles, a.Throttles))
 	})
 	return devices
 }

@@ -60,8 +60,10 @@ func (c *Checker) addReport(ctx context.Context, name string, from, to time.Time
 		MaxContributorCount: aws.Int32(maxContributors), Metrics: []string{"MaxContributorValue"},
 	})
 	if api, ok := errors.AsType[smithy.APIError](err); ok && strings.HasPrefix(api.ErrorCode(), "ResourceNotFound") {
-		return fmt.Errorf("%w: CloudWatch does not have the rule %s yet; try again in a few minutes", ErrCannotTell, name)
-	} else if err != nil {
+		return fmt.Errorf("%w: CloudWatch does not have the rule %s yet; try again in a few minutes",
+			ErrCannotTell, name)
+	}
+	if err != nil {
 		return explain("cloudwatch:GetInsightRuleReport", err)
 	}
 	r.cut = r.cut || len(out.Contributors) >= maxContributors

@@ -54,7 +54,8 @@ func (r Report) String() string {
 	}
 	_ = w.Flush() // a strings.Builder cannot fail
 
-	fmt.Fprintf(&b, "\n%s to %s. Peaks are one-minute averages, which hide spikes.\nA device's or key's peak is a share of one partition's limit.\n",
+	fmt.Fprintf(&b, "\n%s to %s. Peaks are one-minute averages, which hide spikes.\n"+
+		"A device's or key's peak is a share of one partition's limit.\n",
 		r.From.Format("2006-01-02 15:04"), r.To.Format("15:04 MST"))
 	if len(r.Advice) > 0 {
 		fmt.Fprintf(&b, "\nWhat to do:\n- %s\n", strings.Join(r.Advice, "\n- "))
@@ -67,7 +68,9 @@ func (u Use) cells(name string) []string {
 	if u.CapacityUnits > 0 {
 		capacity, used = say("%.0f", u.CapacityUnits), percent(u.PeakUnits/u.CapacityUnits)
 	}
-	return []string{name, say("%.0f", u.PeakUnits), capacity, used, say("%d", u.PartitionThrottles), say("%d", u.TableThrottles)}
+	return []string{
+		name, say("%.0f", u.PeakUnits), capacity, used, say("%d", u.PartitionThrottles), say("%d", u.TableThrottles),
+	}
 }
 
 // printable returns users' text as it is if that is safe, and otherwise quoted.

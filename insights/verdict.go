@@ -141,7 +141,8 @@ func (e *evidence) judge(keys []Key) (finding, error) {
 	for m := e.from.Unix(); m < e.to.Unix(); m += 60 {
 		switch seen := e.throttled.top[m] > 0 || e.load.top[m] > 0; {
 		case !e.hurt(m):
-			unexplained = unexplained || e.throttled.top[m] >= minThrottles+e.partitionThrottles(m)+e.tableThrottles(m)
+			inMetrics := e.partitionThrottles(m) + e.tableThrottles(m)
+			unexplained = unexplained || e.throttled.top[m] >= minThrottles+inMetrics
 		case !seen:
 			unexplained = true
 		case e.spread(m):
@@ -163,9 +164,12 @@ func (e *evidence) judge(keys []Key) (finding, error) {
 	}
 	switch {
 	case unexplained:
-		return finding{}, fmt.Errorf("%w: table %s was throttled in minutes for which CloudWatch has only part of the data; try again in a few minutes, or look back only to when Contributor Insights was turned on", ErrCannotTell, e.table)
+		return finding{}, fmt.Errorf("%w: table %s was throttled in minutes for which CloudWatch has only part of "+
+			"the data; try again in a few minutes, or look back only to when Contributor Insights was turned on",
+			ErrCannotTell, e.table)
 	case e.writes.units.sum()+e.reads.units.sum() == 0, !e.throttledKeysOnly && len(e.load.keys) == 0:
-		return finding{}, fmt.Errorf("%w: no data for table %s since %s; it takes a few minutes to arrive, so try again later, or look further back", ErrCannotTell, e.table, e.from.Format("15:04 MST"))
+		return finding{}, fmt.Errorf("%w: no data for table %s since %s; it takes a few minutes to arrive, "+
+			"so try again later, or look further back", ErrCannotTell, e.table, e.from.Format("15:04 MST"))
 	}
 	return e.healthy(), nil
 }

@@ -12,9 +12,10 @@ func TestVerdictsOnEvidenceThatTheSandboxCannotGive(t *testing.T) {
 		change func(*evidence)
 		want   Verdict
 	}{
-		"as it is":                       {func(*evidence) {}, Healthy},
-		"throttles that the rule missed": {func(e *evidence) { e.writes.partitionThrottles = series{minute: 50} }, HotKey},
-		"a throttled index":              {func(e *evidence) { e.indexThrottles = map[string]series{"holds": {minute: 50}} }, ShortOfCapacity},
+		"as it is": {func(*evidence) {}, Healthy},
+		"throttles that the rule missed": {func(e *evidence) { e.writes.partitionThrottles = series{minute: 50} },
+			HotKey},
+		"a throttled index": {func(e *evidence) { e.indexThrottles = map[string]series{"holds": {minute: 50}} }, ShortOfCapacity},
 		"throttles not yet in the metrics": {func(e *evidence) {
 			e.throttled = rule{keys: map[string]series{"gateway": {minute: 50}}, top: series{minute: 50}}
 		}, ""},

@@ -2,7 +2,7 @@ package shardkey
 
 import "strings"
 
-// Control is the partition key of a table's control item.
+// Control is the partition key of a table's control items.
 const Control = "#control"
 
 const nodeSuffix = "#pages"

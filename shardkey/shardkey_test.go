@@ -31,7 +31,9 @@ func TestKeysOfDifferentIDsNeverCollide(t *testing.T) {
 }
 
 func TestParseRefusesForeignKeys(t *testing.T) {
-	for _, key := range []string{"", "a", "a#", "a#shards", "a#-1", "a#+1", "a#01", "a#1000", "a#1.0", "a#99999999999999999999"} {
+	for _, key := range []string{
+		"", "a", "a#", "a#shards", "a#-1", "a#+1", "a#01", "a#1000", "a#1.0", "a#99999999999999999999",
+	} {
 		if id, n, ok := shardkey.Parse(key); ok {
 			t.Errorf("Parse(%q) = %q, %d", key, id, n)
 		}

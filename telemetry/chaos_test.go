@@ -97,7 +97,10 @@ func (h *history) check(what, device string, began int, got []event.Event, onlyL
 // payload is some hundred bytes that deflate badly.
 func payload(at time.Time) []event.Value {
 	r := rand.New(rand.NewPCG(uint64(at.UnixNano()), 0))
-	return []event.Value{{Name: "text", JSON: fmt.Sprintf(`"%x"`, []uint64{r.Uint64(), r.Uint64(), r.Uint64(), r.Uint64(), r.Uint64(), r.Uint64()})}}
+	return []event.Value{
+		{Name: "text", JSON: fmt.Sprintf(`"%x"`,
+			[]uint64{r.Uint64(), r.Uint64(), r.Uint64(), r.Uint64(), r.Uint64(), r.Uint64()})},
+	}
 }
 
 // A chaos is the processes of one history.
@@ -113,7 +116,8 @@ type chaos struct {
 func (c *chaos) running() bool { return time.Now().Before(c.until) && !c.t.Failed() }
 
 func (c *chaos) process(options ...model.Option) process {
-	return start(c.t, sandboxtest.Tables{AWS: c.env.AWSConfig(options...), TelemetryTable: c.env.TelemetryTable}, telemetry.Config{})
+	return start(c.t, sandboxtest.Tables{AWS: c.env.AWSConfig(options...), TelemetryTable: c.env.TelemetryTable},
+		telemetry.Config{})
 }
 
 // stalling holds some calls up for longer than a fold waits before it deletes.
@@ -279,7 +283,8 @@ func TestEveryReadHoldsWhatWasStoredOnce(t *testing.T) {
 }
 
 func runChaos(t *testing.T, seed uint64) {
-	env := sandboxtest.New(t, model.Config{Seed: seed, DynamoDB: dynamo.Config{Latency: 8 * time.Millisecond, PageItems: 12}})
+	env := sandboxtest.New(t, model.Config{Seed: seed,
+		DynamoDB: dynamo.Config{Latency: 8 * time.Millisecond, PageItems: 12}})
 	c := &chaos{history: &history{t: t, fates: map[string]map[time.Time]*fate{}}, env: env, seed: seed}
 	for _, device := range crowded() {
 		c.fates[device] = map[time.Time]*fate{}

@@ -95,3 +95,28 @@ func setState(name string, t time.Time) writer.Action {
 		Values: writer.Attrs{":time": writer.Int(t.Unix()), ":v": writer.Int(version)},
 	}
 }
+
+// RosterComplete reports whether [Store.ExportPart], [Store.Fleet] and
+// [Store.Devices] can now answer without a scan of the whole table.
+func (s *Store) RosterComplete(ctx context.Context) (bool, error) {
+	state, err := s.readControl(ctx)
+	return state.rosterComplete(), err
+}
+
+// withRoster calls read if the roster is complete, and reports whether it stayed so.
+func (s *Store) withRoster(ctx context.Context, read func() error) (complete bool, _ error) {
+	before, err := s.readControl(ctx)
+	if err != nil || !before.rosterComplete() {
+		return false, err
+	}
+	if err := read(); err != nil {
+		return false, err
+	}
+	return s.rosterStayedComplete(ctx, before)
+}
+
+func (s *Store) rosterStayedComplete(ctx context.Context, before control) (bool, error) {
+	after, err := s.readControl(ctx)
+	sameRoster := after.rebuild.began.Equal(before.rebuild.began)
+	return before.rosterComplete() && after.rosterComplete() && sameRoster, err
+}

@@ -46,7 +46,7 @@ func (p place) skips(e event.Event, descending bool) bool {
 	return order == 0 || (order > 0) == descending
 }
 
-func (c Cursor) foreign() error {
+func (c Cursor) invalid() error {
 	return fmt.Errorf("%w: the cursor %.80q did not come from an earlier page", ErrInvalid, string(c))
 }
 
@@ -56,7 +56,7 @@ func (c Cursor) parse() (at int64, after place, err error) {
 	n, timeErr := strconv.ParseUint(digits, 10, 63)
 	rank, orderErr := strconv.ParseUint(cmp.Or(order, "0"), 10, 63)
 	if !found || timeErr != nil || orderErr != nil {
-		return 0, place{}, c.foreign()
+		return 0, place{}, c.invalid()
 	}
 	return int64(n), place{int(rank), identity}, nil
 }

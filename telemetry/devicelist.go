@@ -77,7 +77,8 @@ func (l *DeviceList) CountBy(name string) ([]ValueCount, error) {
 		key := aggregator.ValueKey(value)
 		i, known := index[key]
 		if !known {
-			i, index[key] = len(counts), len(counts)
+			i = len(counts)
+			index[key] = i
 			counts = append(counts, ValueCount{Value: jsontext.Value(value)})
 		}
 		counts[i].Devices++

@@ -66,24 +66,6 @@ func (s *Store) Devices(ctx context.Context, f DeviceFilter) (*DeviceList, error
 	return c.finish()
 }
 
-// withRoster calls read if the roster is complete, and reports whether it stayed so.
-func (s *Store) withRoster(ctx context.Context, read func() error) (complete bool, _ error) {
-	before, err := s.readControl(ctx)
-	if err != nil || !before.rosterComplete() {
-		return false, err
-	}
-	if err := read(); err != nil {
-		return false, err
-	}
-	return s.rosterStayedComplete(ctx, before)
-}
-
-func (s *Store) rosterStayedComplete(ctx context.Context, before control) (bool, error) {
-	after, err := s.readControl(ctx)
-	sameRoster := after.rebuild.began.Equal(before.rebuild.began)
-	return before.rosterComplete() && after.rosterComplete() && sameRoster, err
-}
-
 // A census collects the devices that pass a filter.
 type census struct {
 	DeviceFilter
@@ -154,7 +136,7 @@ func (c *census) finish() (*DeviceList, error) {
 // readHistory takes a census the slow way, from every reading.
 func (s *Store) readHistory(ctx context.Context, c *census) error {
 	if c.ids == nil {
-		found, err := s.takeInventory(ctx, Selection{Prefix: c.Prefix})
+		found, err := s.planFleetRead(ctx, Selection{Prefix: c.Prefix})
 		if err != nil {
 			return err
 		}

@@ -23,7 +23,8 @@ func TestErasingARange(t *testing.T) {
 			p.write(events[:390]...)
 			p.write(append(fleet(50, 0), events[390:]...)...)
 			for _, cut := range [][2]int{{395, 398}, {100, 300}, {380, 392}} {
-				if n, err := p.Erase(t.Context(), []string{"d"}, events[cut[0]].Time, events[cut[1]].Time); n == 0 || err != nil {
+				if n, err := p.Erase(t.Context(), []string{"d"}, events[cut[0]].Time, events[cut[1]].Time); n == 0 ||
+					err != nil {
 					t.Fatalf("erased %d items: %v", n, err)
 				}
 			}
@@ -31,7 +32,8 @@ func TestErasingARange(t *testing.T) {
 			if listed := slices.Contains(p.traced(), "d"); listed == cfg.NoSharedPages {
 				t.Errorf("listed is %v", listed)
 			}
-			if n, err := p.Erase(t.Context(), []string{"d", "none"}, events[100].Time, events[300].Time); n != 0 || err != nil {
+			if n, err := p.Erase(t.Context(), []string{"d", "none"}, events[100].Time, events[300].Time); n != 0 ||
+				err != nil {
 				t.Errorf("erasing again found %d items: %v", n, err)
 			}
 		})

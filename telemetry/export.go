@@ -38,7 +38,7 @@ func (s *Store) Export(ctx context.Context) iter.Seq2[event.Event, error] {
 // table is so small that it costs less, it scans the table once.
 func (s *Store) ExportPart(ctx context.Context, part Selection) iter.Seq2[event.Event, error] {
 	all := func(yield func(event.Event, error) bool) {
-		found, err := s.takeInventory(ctx, part)
+		found, err := s.planFleetRead(ctx, part)
 		if err != nil {
 			yield(event.Event{}, err)
 			return
@@ -78,7 +78,7 @@ func (s *Store) Fleet(ctx context.Context, q FleetQuery) (FleetResult, error) {
 	if err := o.Validate(); err != nil {
 		return FleetResult{}, err
 	}
-	found, err := s.takeInventory(ctx, q.Selection)
+	found, err := s.planFleetRead(ctx, q.Selection)
 	if err != nil {
 		return FleetResult{}, err
 	}

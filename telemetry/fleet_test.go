@@ -133,7 +133,8 @@ func (r *rollout) equal(what string, scanned bool, got, want []string) {
 		r.quick++
 	}
 	if diff := cmp.Diff(want, got); diff != "" || len(want) == 0 {
-		r.t.Errorf("%s at %v, scanned %v, of %d rows (-want +got):\n%.2000s", what, time.Now(), scanned, len(want), diff)
+		r.t.Errorf("%s at %v, scanned %v, of %d rows (-want +got):\n%.2000s",
+			what, time.Now(), scanned, len(want), diff)
 	}
 }
 
@@ -167,10 +168,13 @@ func (r *rollout) checkDevices(p process) {
 	}
 	all := check("all devices", telemetry.DeviceFilter{}, func(report, time.Time) bool { return true })
 	chosen := []string{"old-0", ids[r.random.IntN(len(ids))], ids[r.random.IntN(len(ids))], "abc-none"}
-	check("chosen devices", telemetry.DeviceFilter{IDs: chosen}, func(s report, _ time.Time) bool { return slices.Contains(chosen, s.device) })
+	check("chosen devices", telemetry.DeviceFilter{IDs: chosen}, func(s report, _ time.Time) bool {
+		return slices.Contains(chosen, s.device)
+	})
 	filter := telemetry.DeviceFilter{Silent: 30 * time.Second, Where: p.where("fw>2.4.9", "failed!=true")}
 	check("silent devices by value", filter, func(s report, now time.Time) bool {
-		return now.Sub(s.at) >= filter.Silent && strings.HasPrefix(s.values["fw"], `"2.4.1`) && s.values["failed"] != "true"
+		return now.Sub(s.at) >= filter.Silent && strings.HasPrefix(s.values["fw"], `"2.4.1`) &&
+			s.values["failed"] != "true"
 	})
 
 	counts, _ := all.CountBy("fw")
@@ -202,7 +206,8 @@ func (r *rollout) checkRange(p process, part telemetry.Selection) {
 		for _, s := range reports {
 			devices[s.device] = true
 		}
-		want = append(want, fmt.Sprint(key, len(devices), len(reports), plainField(reports, "failed"), plainField(reports, "ms")))
+		want = append(want, fmt.Sprint(key, len(devices), len(reports), plainField(reports, "failed"),
+			plainField(reports, "ms")))
 	}
 	q := telemetry.FleetQuery{Selection: part, By: "fw"}
 	q.Step, q.Percentiles = time.Hour, []float64{90}
@@ -210,7 +215,8 @@ func (r *rollout) checkRange(p process, part telemetry.Selection) {
 	for _, rollup := range result.Rollups {
 		fields := map[string]string{}
 		for _, f := range rollup.Fields {
-			fields[f.Name] = strings.Join([]string{fmt.Sprint(f.Count, f.Skipped), f.Min, f.Max, f.Sum, f.Last, f.Percentiles[0].Value}, " ")
+			fields[f.Name] = strings.Join([]string{fmt.Sprint(f.Count, f.Skipped), f.Min, f.Max, f.Sum, f.Last,
+				f.Percentiles[0].Value}, " ")
 		}
 		key := fmt.Sprint(rollup.Time, strings.TrimPrefix(rollup.Group, "null"))
 		got = append(got, fmt.Sprint(key, rollup.Devices, rollup.Count, fields["failed"], fields["ms"]))
@@ -255,7 +261,8 @@ func plainField(reports []report, name string) string {
 func (r *rollout) check(p process) {
 	r.checkDevices(p)
 	now := time.Now()
-	r.checkRange(p, telemetry.Selection{From: now.Add(-time.Duration(1+r.random.IntN(20)) * time.Hour), To: now.Add(-20 * time.Second)})
+	r.checkRange(p, telemetry.Selection{From: now.Add(-time.Duration(1+r.random.IntN(20)) * time.Hour),
+		To: now.Add(-20 * time.Second)})
 	r.checkRange(p, telemetry.Selection{From: now.Add(-4 * time.Minute), To: now, Prefix: "ab"})
 }
 
@@ -285,12 +292,14 @@ func TestFleetAnswersEqualAPlainComputation(t *testing.T) {
 
 func runRollout(t *testing.T, seed uint64) {
 	time.Sleep(time.Until(epoch))
-	env := sandboxtest.New(t, model.Config{Seed: seed, DynamoDB: dynamo.Config{Latency: 8 * time.Millisecond, PageItems: 30}})
+	env := sandboxtest.New(t, model.Config{Seed: seed,
+		DynamoDB: dynamo.Config{Latency: 8 * time.Millisecond, PageItems: 30}})
 	r := &rollout{chaos: &chaos{history: &history{t: t}, env: env, seed: seed}, random: rand.New(rand.NewPCG(seed, 99))}
 	p := r.process()
 
 	// Version 1 leaves chunks, and no word of them in the control items.
-	r.send(p, append([]string{"old-0", "old-1", "old-2", "old-3", "old-4", "old-5", "old-6", "old-7"}, crowded()[100:120]...))
+	r.send(p, append([]string{"old-0", "old-1", "old-2", "old-3", "old-4", "old-5", "old-6", "old-7"},
+		crowded()[100:120]...))
 	p.table.Delete(t.Context(), []writer.Key{{Partition: shardkey.Control, Sort: "state"}})
 	if strings.Contains(env.Dump(t, env.TelemetryTable), `"v":{"N":"2"}`) {
 		t.Fatal("the table is not of version 1")
@@ -311,7 +320,10 @@ func runRollout(t *testing.T, seed uint64) {
 		t.Error("after a lapse, an answer trusted the roster")
 	}
 	r.run(p, 6)
-	for !retry(func() (telemetry.FoldResult, error) { return p.Fold(t.Context(), telemetry.FoldOptions{}) }).RosterComplete {
+	for !retry(func() (telemetry.FoldResult,
+		error) {
+		return p.Fold(t.Context(), telemetry.FoldOptions{})
+	}).RosterComplete {
 		time.Sleep(time.Minute)
 	}
 	r.send(p, crowded())
@@ -333,7 +345,8 @@ func TestARosterThatLapsesDuringTheReadIsNotTrusted(t *testing.T) {
 			}
 			return next()
 		})
-		reader := start(t, sandboxtest.Tables{AWS: env.AWSConfig(interrupt), TelemetryTable: env.TelemetryTable}, telemetry.Config{})
+		reader := start(t, sandboxtest.Tables{AWS: env.AWSConfig(interrupt), TelemetryTable: env.TelemetryTable},
+			telemetry.Config{})
 		if list := reader.devices(telemetry.DeviceFilter{}); !list.Scanned || list.Len() != 6 {
 			t.Errorf("%d devices, scanned %v", list.Len(), list.Scanned)
 		}
@@ -390,8 +403,10 @@ func TestFleetReadsDoNotGrowWithHistory(t *testing.T) {
 			p.fold(telemetry.FoldOptions{All: true})
 			rollUp := func(from time.Time, want int) func() {
 				return func() {
-					result, err := p.Fleet(t.Context(), telemetry.FleetQuery{Selection: telemetry.Selection{From: from}})
-					if err != nil || result.Scanned || len(result.Rollups) != min(want, 1) || want > 0 && result.Rollups[0].Count != want {
+					result, err := p.Fleet(t.Context(),
+						telemetry.FleetQuery{Selection: telemetry.Selection{From: from}})
+					if err != nil || result.Scanned || len(result.Rollups) != min(want, 1) ||
+						want > 0 && result.Rollups[0].Count != want {
 						t.Errorf("got %+v, %v", result, err)
 					}
 				}
@@ -405,7 +420,8 @@ func TestFleetReadsDoNotGrowWithHistory(t *testing.T) {
 	}
 	short, long := costs[0], costs[1]
 	if long[0] > 1.1*short[0] || long[2] > 1.1*short[2] || short[1] > devices || long[1] > long[0]+4*devices+300 {
-		t.Errorf("devices, the last readings and an empty range take %v read units, and %v with a long history", short, long)
+		t.Errorf("devices, the last readings and an empty range take %v read units, and %v with a long history",
+			short, long)
 	}
 }
 
@@ -423,7 +439,8 @@ func TestUnknownFieldsAreNamed(t *testing.T) {
 			lastError(p.Query(ctx, "d", telemetry.Range{Fields: []string{"n", "m"}})),
 			lastError(p.Rollups(ctx, "d", telemetry.Range{Fields: part.Fields}, time.Hour)),
 		} {
-			if !errors.Is(err, telemetry.ErrInvalid) || !strings.Contains(err.Error(), `["m"]; the fields include ["n"]`) {
+			if !errors.Is(err, telemetry.ErrInvalid) ||
+				!strings.Contains(err.Error(), `["m"]; the fields include ["n"]`) {
 				t.Errorf("%d: got %v", i, err)
 			}
 		}
@@ -444,7 +461,8 @@ func TestADamagedPageFailsAFleetAnswerByName(t *testing.T) {
 				t.Errorf("got %v", err)
 			}
 		}
-		if list := p.devices(telemetry.DeviceFilter{IDs: []string{"b", "c"}}); list.Len() != 1 || !slices.Equal(list.Missing, []string{"c"}) {
+		if list := p.devices(telemetry.DeviceFilter{IDs: []string{"b", "c"}}); list.Len() != 1 ||
+			!slices.Equal(list.Missing, []string{"c"}) {
 			t.Errorf("%d devices, and %q missing", list.Len(), list.Missing)
 		}
 	})

@@ -18,7 +18,8 @@ import (
 func TestStoragePagesReadBackBeforeAndAfterFolding(t *testing.T) {
 	onStorage(t, func(t *testing.T, tables sandboxtest.Tables) {
 		p := sharing(t, tables, telemetry.Config{})
-		events := slices.Concat(fleet(60, 0), fleet(60, 2*time.Hour), fleet(2, 30*time.Hour), series("loud", 300, time.Second))
+		events := slices.Concat(fleet(60, 0), fleet(60, 2*time.Hour), fleet(2, 30*time.Hour),
+			series("loud", 300, time.Second))
 		if result := p.write(events...); result.Chunks != 1 || result.Pages != 2 || result.Readings != len(events) {
 			t.Errorf("wrote %+v", result)
 		}
@@ -26,7 +27,8 @@ func TestStoragePagesReadBackBeforeAndAfterFolding(t *testing.T) {
 			reader := start(t, tables, telemetry.Config{})
 			reader.holds("quiet1", of("quiet1", events))
 			reader.holds("loud", of("loud", events))
-			same(t, reader.query("quiet1", telemetry.Range{From: epoch.Add(1), To: epoch.Add(3 * time.Hour)}), of("quiet1", events)[1:2])
+			same(t, reader.query("quiet1", telemetry.Range{From: epoch.Add(1), To: epoch.Add(3 * time.Hour)}),
+				of("quiet1", events)[1:2])
 			reader.exports(events)
 		}
 		check()
@@ -40,7 +42,9 @@ func TestStoragePagesReadBackBeforeAndAfterFolding(t *testing.T) {
 		if n, err := p.Delete(t.Context(), "quiet1"); n != 3 || err != nil {
 			t.Errorf("erased %d items: %v", n, err)
 		}
-		p.exports(slices.DeleteFunc(append(events, fleet(60, 31*time.Hour)...), func(e event.Event) bool { return e.Device == "quiet1" }))
+		p.exports(slices.DeleteFunc(append(events, fleet(60, 31*time.Hour)...), func(e event.Event) bool {
+			return e.Device == "quiet1"
+		}))
 		if slices.Contains(p.traced(), "quiet1") {
 			t.Error("the erased device is still listed")
 		}
@@ -81,12 +85,14 @@ func TestADamagedPageFailsOnlyItsDevicesByName(t *testing.T) {
 		p.write(healthy...)
 
 		names := func(err error, device string) bool {
-			return telemetry.IsDamage(err) && strings.Contains(err.Error(), page.Key.Sort) && strings.Contains(err.Error(), fmt.Sprintf("%q", device))
+			return telemetry.IsDamage(err) && strings.Contains(err.Error(), page.Key.Sort) &&
+				strings.Contains(err.Error(), fmt.Sprintf("%q", device))
 		}
 		check := func() {
 			t.Helper()
 			_, latest := p.Latest(t.Context(), "b")
-			if query := lastError(p.Query(t.Context(), "b", telemetry.Range{})); !names(query, "b") || !names(latest, "b") {
+			if query := lastError(p.Query(t.Context(), "b", telemetry.Range{})); !names(query, "b") ||
+				!names(latest, "b") {
 				t.Errorf("got %v and %v", query, latest)
 			}
 			p.holds("quiet1", healthy[1:2])

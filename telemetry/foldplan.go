@@ -28,6 +28,7 @@ const (
 	// patrolled is how many partitions each run reads whole, in turn, to correct
 	// the plan and to find what is old. All of them take a little over two hours.
 	patrolled = 2
+	// leastPace is in write units a second.
 	leastPace = 1000
 )
 
@@ -41,13 +42,6 @@ func isFull(node aggregator.Node, weight int) bool {
 	share := int(crc32.ChecksumIEEE([]byte(node)) % 256)
 	return weight >= fullDeep*3/4+fullDeep/2*share/256
 }
-
-// oldest returns when the oldest content of the pages was first written.
-func (pages slice) oldest() time.Time {
-	return slices.MinFunc(pages, func(a, b storedPage) int { return a.since.Compare(b.since) }).since
-}
-
-func (pages slice) isOld(now time.Time) bool { return now.Sub(pages.oldest()) >= maxAge }
 
 // A plan is what one run of the folder leaves for the next, so that it need not
 // read every node to learn its size. It is only a hint: if it is wrong or lost,
@@ -75,7 +69,7 @@ func (p plan) due(depth int) []aggregator.Node {
 // overgrown reports whether some node has grown too large for its readers.
 func (p plan) overgrown() bool {
 	for _, weight := range p.weights {
-		if weight >= sliceWeight {
+		if weight >= groupWeight {
 			return true
 		}
 	}
@@ -94,7 +88,8 @@ func (p plan) patrol() []aggregator.Node {
 // the pace doubles every ten seconds.
 type pace float64
 
-// pace returns one that does twice the last run's work in a minute, undoubled.
+// pace returns the pace that would do twice the last run's work in a minute, even
+// if it never doubled.
 func (p plan) pace() pace { return max(leastPace, pace(p.units)*2/60) }
 
 // timeFor returns how long after its start a run may have used so many units.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -19,10 +18,10 @@ const (
 	// down. It lets a reader fetch all levels at once, and keeps a backup from
 	// holding the delete without the put.
 	deleteDelay = 5 * time.Second
-	// nodeWorkers is how many nodes a run has under way, and merges how many of
-	// those may be decoded at once, which is what takes memory.
+	// nodeWorkers is how many nodes a run has under way, and maxDecoding how many
+	// of those may be decoded at once, which is what takes memory.
 	nodeWorkers = 8
-	merges      = 2
+	maxDecoding = 2
 	// maxDamage is how many damaged items a run names.
 	maxDamage = 20
 )
@@ -45,7 +44,8 @@ type run struct {
 	// their paths to its end.
 	editors []claim
 
-	merging   chan struct{}
+	// decoding holds a token for each node that is being decoded.
+	decoding  chan struct{}
 	deletions errgroup.Group
 
 	mu   sync.Mutex
@@ -62,7 +62,7 @@ type run struct {
 func (s *Store) newRun(held *heldClaim, p plan) *run {
 	return &run{
 		store: s, held: held, began: time.Now(), plan: p,
-		merging: make(chan struct{}, merges), wanted: map[aggregator.Node]bool{},
+		decoding: make(chan struct{}, maxDecoding), wanted: map[aggregator.Node]bool{},
 	}
 }
 
@@ -86,7 +86,7 @@ func (r *run) outOfTime() bool { return !r.stopAt.IsZero() && !time.Now().Before
 func (r *run) survey(ctx context.Context, partitions []aggregator.Node) error {
 	return inParallel(partitions, nodeWorkers, func(partition aggregator.Node) error {
 		found := map[aggregator.Node]int{}
-		for pages, err := range r.store.slices(ctx, wholePartition(partition)) {
+		for pages, err := range r.store.pageGroups(ctx, wholePartition(partition)) {
 			if err != nil {
 				return err
 			}
@@ -110,13 +110,15 @@ func (r *run) survey(ctx context.Context, partitions []aggregator.Node) error {
 // and returns once the pages that it folded are deleted.
 func (r *run) foldLevels(ctx context.Context) error {
 	var first error
+	visit := func(node aggregator.Node) error { return r.visit(ctx, node) }
 	for depth := 0; depth <= aggregator.LeafDepth && ctx.Err() == nil; depth++ {
-		err := inParallel(r.toVisit(depth), nodeWorkers, func(node aggregator.Node) error { return r.visit(ctx, node) })
+		err := inParallel(r.toVisit(depth), nodeWorkers, visit)
 		first = cmp.Or(first, err)
 	}
 	return cmp.Or(r.deletions.Wait(), first, context.Cause(ctx))
 }
 
+// toVisit returns the nodes at a depth that are due, and then the others that are wanted.
 func (r *run) toVisit(depth int) (nodes []aggregator.Node) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -129,54 +131,12 @@ func (r *run) toVisit(depth int) (nodes []aggregator.Node) {
 		nodes = r.plan.due(depth)
 	}
 	for node := range r.wanted {
-		if node.Depth() == depth && (r.edit != nil || !isFull(node, r.plan.weights[node])) {
+		listed := r.edit == nil && isFull(node, r.plan.weights[node])
+		if node.Depth() == depth && !listed {
 			nodes = append(nodes, node)
 		}
 	}
 	return nodes
-}
-
-// A visit is a run's work on one node.
-type visit struct {
-	*run
-	node aggregator.Node
-	// roster is the node's roster as it now is, once it has been read.
-	roster     slice
-	rosterRead bool
-	// folding says that the node has proved full, so its last slice goes too.
-	folding bool
-}
-
-func (r *run) visit(ctx context.Context, node aggregator.Node) error {
-	blocked := slices.ContainsFunc(r.editors, func(c claim) bool { return c.blocks(node) })
-	if blocked || r.outOfTime() {
-		r.leave(node)
-		return nil
-	}
-	v := &visit{run: r, node: node}
-	left := 0
-	for pages, err := range r.store.slices(ctx, wholeSection(node, pageSection)) {
-		if err == nil && r.outOfTime() {
-			r.leave(node)
-			return nil
-		}
-		if err == nil {
-			pages, err = v.fold(ctx, pages)
-		}
-		if err != nil {
-			r.leave(node)
-			return err
-		}
-		left += pages.weight()
-	}
-	if r.edit != nil && !v.folding {
-		_, err := v.fold(ctx, nil) // the roster alone
-		return err
-	}
-	if node.Depth() > polledDepth {
-		r.locked(func() { r.plan.weights[node] = left })
-	}
-	return nil
 }
 
 // leave notes a node that should have been visited, and was not.
@@ -185,146 +145,6 @@ func (r *run) leave(node aggregator.Node) {
 	defer r.mu.Unlock()
 	r.result.WaitingNodes++
 	r.unfinished = r.unfinished || r.wanted[node]
-}
-
-// fold folds a slice of the node's pages if they are due, and returns those that stay.
-func (v *visit) fold(ctx context.Context, pages slice) (left slice, err error) {
-	pages, err = v.usable(pages)
-	if err != nil {
-		return nil, err
-	}
-	old := len(pages) > 0 && pages.isOld(v.began)
-	if v.edit == nil && (len(pages) == 0 || !v.all && !v.folding && !old && !isFull(v.node, pages.weight())) {
-		return pages, nil
-	}
-	if err := v.readRoster(ctx); err != nil {
-		return nil, err
-	}
-	if v.edit != nil && len(pages) == 0 && !slices.ContainsFunc(v.roster, v.concerns) {
-		return nil, nil
-	}
-
-	// Near the root it is cheaper for all to go down first, and meet the rest there.
-	finish := old || v.all && v.node.Depth() >= partitionDepth
-	v.merging <- struct{}{}
-	out := aggregator.Fold{Node: v.node, Now: v.began, Finish: finish, Edit: v.edit}.Merge(pages.plain(), v.roster.plain())
-	<-v.merging
-	if len(out.Damage)+len(out.RosterDamage) > 0 {
-		// Without them the node may be neither full nor old.
-		pages = v.markDamaged(pages, out.Damage)
-		if v.roster, err = v.usable(v.markDamaged(v.roster, out.RosterDamage)); err != nil {
-			return nil, err
-		}
-		return v.fold(ctx, pages)
-	}
-	v.folding = true
-	return nil, v.replace(ctx, pages, out)
-}
-
-func (v *visit) markDamaged(pages slice, damage map[int]error) slice {
-	for i, err := range damage {
-		pages[i].damage = v.store.named(pages[i], err)
-	}
-	return pages
-}
-
-// usable leaves out the pages that are damaged, and those that an edit does not
-// concern. An erasure cannot pass over a damaged page that may hold its device.
-func (v *visit) usable(pages slice) (kept slice, _ error) {
-	for _, p := range pages {
-		concerned := v.concerns(p)
-		switch {
-		case p.damage == nil && (concerned || p.section == rosterSection):
-			kept = append(kept, p)
-		case p.damage == nil || !concerned:
-		case v.edit != nil && len(v.edit.Devices) > 0:
-			return nil, p.damage
-		default:
-			v.report(p.damage)
-		}
-	}
-	return kept, nil
-}
-
-// concerns reports whether p may hold something that the run is after.
-func (v *visit) concerns(p storedPage) bool {
-	if v.edit == nil || len(v.edit.Devices) == 0 {
-		return true
-	}
-	ids, err := p.DeviceIDs()
-	return err != nil || slices.ContainsFunc(ids, func(id string) bool { return v.edit.Devices[id] })
-}
-
-func (v *visit) readRoster(ctx context.Context) (err error) {
-	if v.rosterRead {
-		return nil
-	}
-	for p, err := range v.store.pages(ctx, wholeSection(v.node, rosterSection)) {
-		if err != nil {
-			return err
-		}
-		v.roster = append(v.roster, p)
-	}
-	v.roster, err = v.usable(v.roster)
-	v.rosterRead = true
-	return err
-}
-
-// replace stores what a fold made of pages, and then has them deleted.
-func (v *visit) replace(ctx context.Context, pages slice, out aggregator.Folded) error {
-	since := v.began
-	if len(pages) > 0 {
-		since = pages.oldest()
-	}
-	var items []writer.Item
-	for i := range out.Chunks {
-		items = append(items, encodeChunk(&out.Chunks[i], 0))
-	}
-	for _, p := range out.Pages {
-		items = append(items, encodePage(p, since))
-	}
-	if err := v.write(ctx, items, v.store.quiet.Put); err != nil {
-		return err
-	}
-	consumed := pages.items()
-	if out.RosterConsumed {
-		// After the chunks, so that the roster never tells of a reading that cannot be read.
-		consumed = append(consumed, v.roster.items()...)
-		if err := v.replaceRoster(ctx, out.Roster); err != nil {
-			return err
-		}
-	}
-	v.deleteLater(ctx, consumed)
-
-	v.locked(func() {
-		for _, item := range items[len(out.Chunks):] {
-			if p := v.store.decodePage(item); p.Node.Depth() > polledDepth {
-				v.plan.weights[p.Node] += p.weight()
-			}
-		}
-		v.result.Pages += len(pages)
-		v.result.Readings += out.Readings
-		v.result.Chunks += len(out.Chunks)
-		if out.Erased > 0 {
-			v.erasedItems += len(pages)
-		}
-	})
-	return nil
-}
-
-func (v *visit) replaceRoster(ctx context.Context, pages []aggregator.Page) error {
-	// The clock keeps generations rising even where an earlier roster has gone.
-	generation := nanos(time.Now())
-	for _, p := range v.roster {
-		generation = max(generation, p.generation+1)
-	}
-	items := make([]writer.Item, len(pages))
-	v.roster = nil
-	for i, p := range pages {
-		items[i] = encodeRoster(p, generation)
-		v.roster = append(v.roster, v.store.decodePage(items[i]))
-	}
-	return v.write(ctx, items, v.store.quiet.Put)
 }
 
 // deleteLater deletes items whose content has just been stored elsewhere.

@@ -50,7 +50,8 @@ func TestStorageReadsVersion1(t *testing.T) {
 		p.write(added...)
 		for range 2 {
 			p.exports(slices.Concat(old, added))
-			for _, e := range slices.CompactFunc(slices.Clone(old), func(a, b event.Event) bool { return a.Device == b.Device }) {
+			for _, e := range slices.CompactFunc(slices.Clone(old),
+				func(a, b event.Event) bool { return a.Device == b.Device }) {
 				p.holds(e.Device, of(e.Device, slices.Concat(old, added)))
 			}
 			p.fold(telemetry.FoldOptions{All: true})

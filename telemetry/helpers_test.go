@@ -140,7 +140,9 @@ func lastError[T any](items iter.Seq2[T, error]) (last error) {
 }
 
 func reading(device string, after time.Duration, n int) event.Event {
-	return event.Event{Device: device, Time: epoch.Add(after), Values: []event.Value{{Name: "n", JSON: strconv.Itoa(n)}}}
+	return event.Event{
+		Device: device, Time: epoch.Add(after), Values: []event.Value{{Name: "n", JSON: strconv.Itoa(n)}},
+	}
 }
 
 func series(device string, n int, every time.Duration) []event.Event {

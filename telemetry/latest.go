@@ -18,10 +18,10 @@ import (
 // How much of a node's newest pages one request fetches.
 const (
 	// Writers' pages are small, and the device is in few of them.
-	firstPolledPages = 8
+	firstPolledItems = 8
 	// Folds' pages are larger, and the device is in most.
-	firstDeepPages  = 1
-	laterPagesBytes = 40 << 10
+	firstDeepItems  = 1
+	laterReplyBytes = 40 << 10
 )
 
 // Latest returns the reading that [Store.Query] would give last, or
@@ -30,15 +30,17 @@ const (
 // instant, it returns one of those readings.
 func (s *Store) Latest(ctx context.Context, device string) (event.Event, error) {
 	search := &latestSearch{store: s, ctx: ctx, device: device}
-	err := s.open(ctx, device, search)
-	if err := cmp.Or(err, search.finish()); err != nil {
+	openErr := s.open(ctx, device, search)
+	finishErr := search.finish() // also after an error, since it waits for the requests
+	if err := cmp.Or(openErr, finishErr); err != nil {
 		return event.Event{}, err
 	}
 	newest := search.newest
 	readings := aggregator.DistinctBackward(aggregator.StreamBackward(newest))
 	if slices.ContainsFunc(newest, func(c aggregator.Chunk) bool { return c.Slot > 0 }) {
 		// An older chunk may hold an earlier reading of the same slot, which wins.
-		readings = s.Query(ctx, device, Range{From: newest[0].Last.Add(-aggregator.MaxSlot), Descending: true, Limit: 1})
+		from := newest[0].Last.Add(-aggregator.MaxSlot)
+		readings = s.Query(ctx, device, Range{From: from, Descending: true, Limit: 1})
 	}
 	for e, err := range readings {
 		return e, err
@@ -110,7 +112,8 @@ func (l *latestSearch) finish() error {
 
 func (l *latestSearch) search(from source, since int64) {
 	r := from.between(l.device, since, math.MaxInt64)
-	r.Descending, r.FirstPage, r.PageBytes = true, 2, laterPagesBytes // the second item shows that the first has no tie
+	// Two items, since the second shows that the first has no tie.
+	r.Descending, r.FirstPage, r.PageBytes = true, 2, laterReplyBytes
 	budget := crowdBytes / l.width
 	l.sources.Go(func() error {
 		items, bytes := 0, 0
@@ -122,8 +125,12 @@ func (l *latestSearch) search(from source, since int64) {
 				continue
 			}
 			c, err := l.store.decodeChunk(l.device, item)
-			if err != nil || l.tooOld(c.Last) || items >= crowdItems && bytes >= budget {
+			if err != nil {
 				return err
+			}
+			crowded := items >= crowdItems && bytes >= budget
+			if crowded || l.tooOld(c.Last) {
+				return nil
 			}
 			l.consider(c)
 			items++
@@ -154,9 +161,9 @@ func (l *latestSearch) readNodes(nodes []aggregator.Node) error {
 
 func (l *latestSearch) readNode(node aggregator.Node, above <-chan struct{}) error {
 	r := wholeSection(node, pageSection)
-	r.Descending, r.FirstPage, r.PageBytes = true, firstDeepPages, laterPagesBytes
+	r.Descending, r.FirstPage, r.PageBytes = true, firstDeepItems, laterReplyBytes
 	if node.Depth() <= polledDepth {
-		r.FirstPage = firstPolledPages
+		r.FirstPage = firstPolledItems
 	}
 	for items, err := range l.store.read.Pages(l.ctx, r) {
 		if err != nil {

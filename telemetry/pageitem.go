@@ -62,20 +62,6 @@ func wholePartition(node aggregator.Node) writer.Range {
 	return writer.Range{Partition: shardkey.Node(string(node))}
 }
 
-// nodesAt returns every node at a depth.
-func nodesAt(depth int) []aggregator.Node {
-	if depth == 0 {
-		return []aggregator.Node{aggregator.Root}
-	}
-	var nodes []aggregator.Node
-	for _, parent := range nodesAt(depth - 1) {
-		for i := range aggregator.Children {
-			nodes = append(nodes, parent.Child(i))
-		}
-	}
-	return nodes
-}
-
 // encodePage returns the item of a page, whose oldest content was written at since.
 func encodePage(p aggregator.Page, since time.Time) writer.Item {
 	item := pageItem(p, nodeKey(p.Node, pageSection, nanos(p.Last), p.Hash))
@@ -123,7 +109,8 @@ func (s *Store) decodePage(item writer.Item) storedPage {
 	prefix, _ := shardkey.ParseNode(item.Key.Partition)
 	p := storedPage{item: item, section: pageSection}
 	p.Node = aggregator.Node(prefix)
-	if p.damage = s.read.CheckVersion(item, version); p.damage != nil {
+	p.damage = s.read.CheckVersion(item, version)
+	if p.damage != nil {
 		return p
 	}
 	parts := strings.SplitN(item.Key.Sort, "#", 4)
@@ -153,8 +140,8 @@ func (s *Store) decodePage(item writer.Item) storedPage {
 	return p
 }
 
-// named adds the item's key to the damage that decoding found in p.
-func (s *Store) named(p storedPage, damage error) error { return s.read.Damaged(p.item, damage) }
+// pageDamage adds the item's key to the damage that decoding found in p.
+func (s *Store) pageDamage(p storedPage, damage error) error { return s.read.Damaged(p.item, damage) }
 
 // pages reads the pages in a range of a node's partition.
 func (s *Store) pages(ctx context.Context, r writer.Range) iter.Seq2[storedPage, error] {
@@ -167,62 +154,6 @@ func (s *Store) pages(ctx context.Context, r writer.Range) iter.Seq2[storedPage,
 			if !yield(s.decodePage(item), nil) {
 				return
 			}
-		}
-	}
-}
-
-// sliceWeight is about how much of a node is decoded at once. It then takes some
-// 50 MB.
-const sliceWeight = 2 << 20
-
-// A slice is some consecutive pages of one section of a node.
-type slice []storedPage
-
-func (pages slice) weight() (bytes int) {
-	for _, p := range pages {
-		bytes += p.weight()
-	}
-	return bytes
-}
-
-func (pages slice) items() []writer.Item {
-	items := make([]writer.Item, len(pages))
-	for i, p := range pages {
-		items[i] = p.item
-	}
-	return items
-}
-
-func (pages slice) plain() []aggregator.Page {
-	plain := make([]aggregator.Page, len(pages))
-	for i, p := range pages {
-		plain[i] = p.Page
-	}
-	return plain
-}
-
-// slices is like pages, but yields them in slices. Only the last slice of a
-// section can weigh less than sliceWeight.
-func (s *Store) slices(ctx context.Context, r writer.Range) iter.Seq2[slice, error] {
-	return func(yield func(slice, error) bool) {
-		var current slice
-		weight := 0
-		for p, err := range s.pages(ctx, r) {
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			if len(current) > 0 && (weight >= sliceWeight || p.Node != current[0].Node || p.section != current[0].section) {
-				if !yield(current, nil) {
-					return
-				}
-				current, weight = nil, 0
-			}
-			current = append(current, p)
-			weight += p.weight()
-		}
-		if len(current) > 0 {
-			yield(current, nil)
 		}
 	}
 }

@@ -23,12 +23,12 @@ const (
 	inFlightWait = 50 * time.Millisecond
 )
 
-// A Pager gives answers a page at a time, as an HTTP API does. It is safe for
-// concurrent use.
+// A Pager gives answers a page at a time, as an HTTP API does. Such a page is part
+// of an answer, and no stored item. A Pager is safe for concurrent use.
 //
 // A page has to read further than it answers, since items overlap in time. A pager
 // keeps that for the next page, so that paging costs about as much as one read.
-// A page that follows a cursor may thus lack what was written in the last 30 s.
+// A page that follows a cursor may thus miss the writes and erasures of the last 30 s.
 // A cursor also works with any other pager, at any later time.
 //
 // Each method calls add for the page's items, until the limit or until add reports
@@ -59,7 +59,8 @@ func (p *Pager) Readings(
 	ctx context.Context, device string, r Range, add func(event.Event) (room bool),
 ) (Cursor, error) {
 	return p.page(ctx, device, r, "", func(all iter.Seq2[event.Event, error]) (Cursor, error) {
-		// The page has dealt with all up to done. Both are whole readings.
+		// Current is the reading at hand, and done the one before it. Both have all
+		// their values, which a cursor needs, whatever fields were chosen.
 		var done, current event.Event
 		watched := func(yield func(event.Event, error) bool) {
 			for e, err := range all {
@@ -112,7 +113,8 @@ func (p *Pager) Rollups(
 				next = At(start)
 			}
 			n++
-			if room := add(rollup) && n != r.Limit; !room && !ended {
+			room := add(rollup) && n != r.Limit
+			if !room && !ended {
 				return next, nil
 			}
 		}
@@ -136,7 +138,7 @@ func (p *Pager) page(
 	}
 
 	q := p.store.newQuery(ctx, device, b)
-	q.limit, q.rollups, q.keeps = r.Limit, windows != "", true
+	q.limit, q.rollups, q.keepsChunks = r.Limit, windows != "", true
 	defer q.close()
 	kept, found := take(p.queries, key(r.Cursor))
 	if found && elapsed(kept.readAt) < leftoverLife {
@@ -156,8 +158,9 @@ func (p *Pager) page(
 		return "", err
 	}
 	q.stop()
-	defer time.AfterFunc(inFlightWait, q.cancel).Stop()
+	giveUp := time.AfterFunc(inFlightWait, q.cancel)
 	q.readers.Wait()
+	giveUp.Stop()
 	if !q.crowded.Load() && ctx.Err() == nil {
 		p.queries.Add(key(next), leftovers{kept.readAt, q.shared, q.feeds})
 	}
@@ -177,7 +180,7 @@ func (p *Pager) Devices(
 ) (list *DeviceList, next Cursor, err error) {
 	last, err := base64.RawURLEncoding.DecodeString(string(after))
 	if err != nil {
-		return nil, "", after.foreign()
+		return nil, "", after.invalid()
 	}
 	key := func(c Cursor) string { return fmt.Sprintf("%#v %s", f, c) }
 	list, found := take(p.lists, key(after))
@@ -192,7 +195,8 @@ func (p *Pager) Devices(
 		return nil, "", fmt.Errorf("%w: the loudest devices have changed since the last page; start again", ErrInvalid)
 	}
 	for i, d := range rest {
-		if room := add(d.state()) && i+1 != limit; !room && i+1 < len(rest) {
+		room := add(d.state()) && i+1 != limit
+		if !room && i+1 < len(rest) {
 			next = Cursor(base64.RawURLEncoding.EncodeToString([]byte(d.id())))
 			p.lists.Add(key(next), list)
 			break

@@ -72,10 +72,13 @@ func TestPagesAndNewestFirstAgreeWithOneQuery(t *testing.T) {
 			[]process{p, p, p, shedding}[random.IntN(4)].write(events...)
 		}
 		options := aggregator.RollupOptions{Step: 2 * time.Second}
-		rollupPage := func(pager *telemetry.Pager, r telemetry.Range, add func(aggregator.Rollup) bool) (telemetry.Cursor, error) {
+		rollupPage := func(pager *telemetry.Pager, r telemetry.Range,
+			add func(aggregator.Rollup) bool) (telemetry.Cursor, error) {
 			return pager.Rollups(t.Context(), "d", r, options, add)
 		}
-		for _, r := range []telemetry.Range{{}, {From: epoch.Add(3100 * time.Millisecond), To: epoch.Add(5 * time.Hour), Fields: []string{"gps"}}} {
+		for _, r := range []telemetry.Range{
+			{}, {From: epoch.Add(3100 * time.Millisecond), To: epoch.Add(5 * time.Hour), Fields: []string{"gps"}},
+		} {
 			readings, rollups := p.query("d", r), collect(t, p.RollupsWith(t.Context(), "d", r, options))
 			for _, r.Descending = range []bool{false, true} {
 				for _, newPager := range []func() *telemetry.Pager{p.NewPager, always(p.NewPager())} {
@@ -123,7 +126,8 @@ func TestPagingCostsAtMostTwiceTheWholeRead(t *testing.T) {
 				var got []event.Event
 				paged := readUnits(env, func() { got = p.readingPages("d", r, always(p.NewPager())) })
 				if len(got) != len(events) || paged > 2*whole {
-					t.Errorf("width %d, %+v: %d readings for %v read units, and %v at once", width, r, len(got), paged, whole)
+					t.Errorf("width %d, %+v: %d readings for %v read units, and %v at once",
+						width, r, len(got), paged, whole)
 				}
 			}
 		})
@@ -133,7 +137,8 @@ func TestPagingCostsAtMostTwiceTheWholeRead(t *testing.T) {
 func TestOldShardsCostAUnitEach(t *testing.T) {
 	cost := func(width int) (units float64) {
 		inVirtualTime(t, dynamo.Config{Unlimited: true}, func(t *testing.T, env *sandboxtest.Env) {
-			p, newest := start(t, env.Tables, telemetry.Config{MinShards: width, MaxShards: width}), reading("d", 300*24*time.Hour, 1)
+			p, newest := start(t, env.Tables, telemetry.Config{MinShards: width, MaxShards: width}),
+				reading("d", 300*24*time.Hour, 1)
 			p.write(noisy("d", 2000)...)
 			sharing(t, env.Tables, telemetry.Config{}).write(newest)
 			units = readUnits(env, func() {
@@ -173,15 +178,19 @@ func TestAStuckClockIsReadInBounds(t *testing.T) {
 
 		// No page may go on from a part of the instant as if it were all.
 		before, after := reading("d", -time.Minute, 1), reading("d", time.Minute, 1)
-		for _, r := range []telemetry.Range{{Limit: 10, Cursor: telemetry.After(first[9])}, {Limit: 5000}, {Limit: 5000, Descending: true}} {
-			if err := lastError(p.Query(ctx, "d", r)); !errors.Is(err, telemetry.ErrInvalid) || !strings.Contains(err.Error(), "stuck") {
+		for _, r := range []telemetry.Range{
+			{Limit: 10, Cursor: telemetry.After(first[9])}, {Limit: 5000}, {Limit: 5000, Descending: true},
+		} {
+			if err := lastError(p.Query(ctx, "d", r)); !errors.Is(err, telemetry.ErrInvalid) ||
+				!strings.Contains(err.Error(), "stuck") {
 				t.Errorf("%+v: got %v", r, err)
 			}
 		}
 		p.write(before, after)
 		same(t, p.query("d", telemetry.Range{Limit: 1}), []event.Event{before})
 		same(t, p.query("d", telemetry.Range{Limit: 9, From: epoch.Add(1)}), []event.Event{after})
-		same(t, p.query("d", telemetry.Range{Limit: 9, To: epoch.Add(-11 * time.Second), Descending: true}), []event.Event{before})
+		same(t, p.query("d", telemetry.Range{Limit: 9, To: epoch.Add(-11 * time.Second), Descending: true}),
+			[]event.Event{before})
 	})
 }
 
@@ -220,14 +229,16 @@ func TestPagesOfDevicesReadTheRosterOnce(t *testing.T) {
 		for _, f := range []telemetry.DeviceFilter{{}, {Loudest: 12}} {
 			var want, got []aggregator.DeviceState
 			whole := readUnits(env, func() { want = slices.Collect(p.devices(f).All()) })
-			page := func(pager *telemetry.Pager, r telemetry.Range, add func(aggregator.DeviceState) bool) (telemetry.Cursor, error) {
+			page := func(pager *telemetry.Pager, r telemetry.Range,
+				add func(aggregator.DeviceState) bool) (telemetry.Cursor, error) {
 				_, next, err := pager.Devices(t.Context(), f, r.Cursor, 10, add)
 				return next, err
 			}
 			paged := readUnits(env, func() { got = inPages(t, telemetry.Range{}, always(p.NewPager()), page) })
 			cold := inPages(t, telemetry.Range{}, p.NewPager, page)
 			if fmt.Sprint(got) != fmt.Sprint(want) || fmt.Sprint(cold) != fmt.Sprint(want) || paged != whole {
-				t.Errorf("%+v: %d and %d of %d devices, for %v read units against %v", f, len(got), len(cold), len(want), paged, whole)
+				t.Errorf("%+v: %d and %d of %d devices, for %v read units against %v",
+					f, len(got), len(cold), len(want), paged, whole)
 			}
 		}
 	})

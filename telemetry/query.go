@@ -2,7 +2,6 @@ package telemetry
 
 import (
 	"context"
-	"fmt"
 	"iter"
 	"math"
 	"sync"
@@ -12,84 +11,6 @@ import (
 	"github.com/hotshard/hotshard/aggregator"
 	"github.com/hotshard/hotshard/event"
 )
-
-// Range selects readings. The zero value selects all.
-type Range struct {
-	// From is inclusive and To exclusive. Zero leaves that end open.
-	From, To time.Time
-	// Descending gives the newest first.
-	Descending bool
-	// Fields, if set, are the only values to give; "gps" also stands for "gps.lat".
-	// Readings with none of them are left out, but still count in rollups. If a
-	// name is in no reading, the answer ends with an [*aggregator.UnknownFieldsError].
-	//
-	// [After] needs a whole reading, so page through chosen fields with a [Pager].
-	Fields []string
-	// Cursor skips what comes before it.
-	Cursor Cursor
-	// Limit ends the answer after so many readings or rollups, and makes the
-	// query read ahead less. Zero for no limit.
-	Limit int
-}
-
-// bounds is a Range as the reader applies it.
-type bounds struct {
-	from, to   int64 // inclusive
-	descending bool
-	// after is the place up to which readings of the first instant are skipped.
-	after place
-}
-
-func (r Range) bounds() (bounds, error) {
-	b := bounds{from: nanos(r.From), to: math.MaxInt64, descending: r.Descending}
-	if r.Limit < 0 {
-		return b, fmt.Errorf("%w: the limit is %d; it cannot be negative", ErrInvalid, r.Limit)
-	}
-	if !r.To.IsZero() {
-		if r.To.Before(r.From) {
-			return b, fmt.Errorf("%w: the range ends at %s, before it starts at %s",
-				ErrInvalid, r.To.Format(time.RFC3339Nano), r.From.Format(time.RFC3339Nano))
-		}
-		b.to = nanos(r.To) - 1
-	}
-	if r.Cursor == "" {
-		return b, nil
-	}
-	at, after, err := r.Cursor.parse()
-	switch {
-	case err != nil:
-		return b, err
-	case !r.Descending && at >= b.from:
-		b.from, b.after = at, after
-	case r.Descending && at <= b.to && after == place{}:
-		b.to = at - 1
-	case r.Descending && at <= b.to:
-		b.to, b.after = at, after
-	}
-	return b, nil
-}
-
-// ends returns the times at which the reader starts and stops.
-func (b bounds) ends() (start, stop int64) {
-	if b.descending {
-		return b.to, b.from
-	}
-	return b.from, b.to
-}
-
-// resumesAt reports whether the reader starts in the middle of an instant.
-func (b bounds) resumesAt(instant int64) bool {
-	start, _ := b.ends()
-	return instant == start && b.after != place{}
-}
-
-// filedBetween returns the times under which items of some span are filed that
-// the range needs. An item is filed under its last reading, so one that reaches
-// into the range can be up to a span past it. Whether a reading was shed depends
-// on those before it in its slot.
-func (b bounds) filedBetween(span time.Duration) (from, to int64) {
-	return max(b.from-int64(aggregator.MaxSlot), 0), min(b.to, math.MaxInt64-int64(span)) + int64(span)
-}
 
 // Query returns device's distinct readings, oldest first unless r says otherwise.
 // It reads the shards in parallel and streams, so memory does not grow with the
@@ -206,8 +127,8 @@ type query struct {
 	// limit is how many readings, or rollups, are wanted. Zero for all.
 	limit   int
 	rollups bool
-	// keeps says that its feeds keep what they fetch, for the next page.
-	keeps bool
+	// keepsChunks says that its feeds keep what they fetch, for a [Pager].
+	keepsChunks bool
 
 	feeds   []*feed
 	streams []iter.Seq2[aggregator.Chunk, error]
@@ -216,7 +137,7 @@ type query struct {
 	crowded  atomic.Bool
 
 	mu sync.Mutex
-	// shared is the device's readings in pages.
+	// shared is the device's readings in shared pages.
 	shared []aggregator.Chunk
 	crowds []crowd
 
@@ -245,7 +166,7 @@ func (q *query) reset() {
 	q.stopped, q.stop = running.Done(), stop
 }
 
-func (q *query) start(from source, width int) { q.read(from, q.pagingFor(width)) }
+func (q *query) start(from source, width int) { q.read(from, q.prefetchFor(width)) }
 
 func (q *query) readNodes(nodes []aggregator.Node) error {
 	first, last := q.filedBetween(aggregator.DaySpan)
@@ -309,7 +230,7 @@ func (q *query) each(yield func(event.Event, error) bool) {
 			yield(event.Event{}, err)
 			return
 		}
-		if q.keeps {
+		if q.keepsChunks {
 			q.position.Store(at)
 		}
 		if !yield(e, nil) {

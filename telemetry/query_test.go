@@ -29,7 +29,10 @@ func TestTheWholeAnswerOrAnError(t *testing.T) {
 			env.DynamoDB.SetFaults(dynamo.Faults{ThrottleKey: func(_, pk string, _ bool) bool { return pk == failing }})
 			time.Sleep(time.Second) // the table's own entry is remembered for a moment
 			_, latest := p.Latest(t.Context(), "d")
-			errs := []error{latest, lastError(p.Query(t.Context(), "d", telemetry.Range{})), lastError(p.Rollups(t.Context(), "d", telemetry.Range{}, time.Hour))}
+			errs := []error{
+				latest, lastError(p.Query(t.Context(), "d", telemetry.Range{})),
+				lastError(p.Rollups(t.Context(), "d", telemetry.Range{}, time.Hour)),
+			}
 			errs = append(errs, lastError(p.Export(t.Context())))
 			for _, err := range errs {
 				if !errors.Is(err, writer.ErrThrottled) {
@@ -90,7 +93,8 @@ func TestALimitedQueryReadsLittle(t *testing.T) {
 			return env.DynamoDB.Usage(env.TelemetryTable).ReadUnits - before
 		}
 		all := units(telemetry.Range{})
-		if first, minute := units(telemetry.Range{Limit: 10}), units(telemetry.Range{From: epoch, To: epoch.Add(time.Minute)}); first > all/5 || minute > all/5 {
+		if first, minute := units(telemetry.Range{Limit: 10}),
+			units(telemetry.Range{From: epoch, To: epoch.Add(time.Minute)}); first > all/5 || minute > all/5 {
 			t.Errorf("everything takes %v read units, ten readings %v, a minute %v", all, first, minute)
 		}
 	})
@@ -111,8 +115,11 @@ func TestBadRangesAreNamed(t *testing.T) {
 		}
 	}
 	p.write(reading("d", 0, 1))
-	far := telemetry.Range{From: time.Date(1600, 1, 1, 0, 0, 0, 0, time.UTC), To: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)}
-	if len(p.query("d", far)) != 1 || len(p.query("d", telemetry.Range{To: far.From})) != 0 || len(p.query("d", telemetry.Range{From: far.To})) != 0 {
+	far := telemetry.Range{
+		From: time.Date(1600, 1, 1, 0, 0, 0, 0, time.UTC), To: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC),
+	}
+	if len(p.query("d", far)) != 1 || len(p.query("d", telemetry.Range{To: far.From})) != 0 ||
+		len(p.query("d", telemetry.Range{From: far.To})) != 0 {
 		t.Error("times that nanoseconds cannot hold selected the wrong readings")
 	}
 }
@@ -123,7 +130,9 @@ func FuzzCursor(f *testing.F) {
 	p := start(f, env.Tables, telemetry.Config{})
 	p.write(reading("d", 0, 1), reading("d", 0, 2), reading("d", 1, 3), reading("d", time.Hour, 4))
 	all := p.query("d", telemetry.Range{})
-	for _, seed := range []telemetry.Cursor{telemetry.After(all[0]), telemetry.At(epoch), "9223372036854775807.~", "0.", "-1.x", "."} {
+	for _, seed := range []telemetry.Cursor{
+		telemetry.After(all[0]), telemetry.At(epoch), "9223372036854775807.~", "0.", "-1.x", ".",
+	} {
 		f.Add(string(seed))
 	}
 	f.Fuzz(func(t *testing.T, cursor string) {

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// rebuildPages is how many pages of a scan, of up to 1 MB each, one run traces.
-	rebuildPages = 128
+	// rebuildReplies is how many replies of a scan, of up to 1 MB each, one run traces.
+	rebuildReplies = 128
 
 	attrBegan         = "began"
 	attrDone          = "done"
@@ -61,17 +61,17 @@ func (r *run) rebuildSome(ctx context.Context, state control) (rebuild, error) {
 	case !b.began.After(state.untraced):
 		b = rebuild{began: now}
 	}
-	pages := 0
-	for page, err := range r.store.read.ScanFrom(ctx, b.next) {
+	replies := 0
+	for reply, err := range r.store.read.ScanFrom(ctx, b.next) {
 		if err == nil {
-			err = r.trace(ctx, page.Items)
+			err = r.trace(ctx, reply.Items)
 		}
 		if err != nil {
 			return b, errors.Join(err, r.store.putControl(ctx, b.encode()))
 		}
-		b.next, b.done = page.Next, page.Next == writer.Position{}
-		pages++
-		if pages == rebuildPages || r.outOfTime() {
+		b.next, b.done = reply.Next, reply.Next == writer.Position{}
+		replies++
+		if replies == rebuildReplies || r.outOfTime() {
 			break
 		}
 	}

@@ -15,7 +15,8 @@ func TestNoWriteShortensAReadingsLifeButApplyingTheRetentionDoes(t *testing.T) {
 	inVirtualTime(t, dynamo.Config{}, func(t *testing.T, env *sandboxtest.Env) {
 		const day = 24 * time.Hour
 		events := slices.Concat(fleet(5, 0), series("loud", 300, time.Second))
-		forever, brief := sharing(t, env.Tables, telemetry.Config{}), start(t, env.Tables, telemetry.Config{Retention: day})
+		forever, brief := sharing(t, env.Tables, telemetry.Config{}),
+			start(t, env.Tables, telemetry.Config{Retention: day})
 		forever.write(events...)
 		brief.write(events...)
 		brief.write(reading("expiring", 0, 1))

@@ -17,7 +17,7 @@ const (
 	// A census fetches so many items of a partition at first, and then about so
 	// many bytes at a time.
 	firstRosterItems = 64
-	rosterPageBytes  = 256 << 10
+	rosterReplyBytes = 256 << 10
 )
 
 // readRoster takes a census from the tree, one child of the root at a time, so
@@ -36,7 +36,7 @@ func (s *Store) readRoster(ctx context.Context, c *census) error {
 			}
 		}
 	}
-	var root slice
+	var root pageGroup
 	for p, err := range s.pages(ctx, wholePartition(aggregator.Root)) {
 		if err != nil {
 			return err
@@ -73,7 +73,7 @@ func (r rosterRead) children(node aggregator.Node) (needed []aggregator.Node) {
 	return needed
 }
 
-func (r rosterRead) readBranch(ctx context.Context, branch aggregator.Node, root slice) error {
+func (r rosterRead) readBranch(ctx context.Context, branch aggregator.Node, root pageGroup) error {
 	roster := aggregator.NewRoster(r.census.list.readAt)
 	owned := func(device string) bool { return r.census.wants(device) && branch.Owns(aggregator.LeafOf(device)) }
 	if err := r.add(roster, root, owned); err != nil {
@@ -97,9 +97,9 @@ func (r rosterRead) readBranch(ctx context.Context, branch aggregator.Node, root
 // readPaths reads the chosen devices' part of a partition. In all but the largest
 // fleets it has only its own node, which one query proves.
 func (r rosterRead) readPaths(ctx context.Context, roster *aggregator.Roster, partition aggregator.Node) error {
-	var own slice
+	var own pageGroup
 	deeper := false
-	for p, err := range r.store.pages(ctx, inSmallPages(wholePartition(partition))) {
+	for p, err := range r.store.pages(ctx, inSmallReplies(wholePartition(partition))) {
 		if err != nil {
 			return err
 		}
@@ -122,13 +122,13 @@ func (r rosterRead) readPaths(ctx context.Context, roster *aggregator.Roster, pa
 	return nil
 }
 
-func inSmallPages(r writer.Range) writer.Range {
-	r.FirstPage, r.PageBytes = firstRosterItems, rosterPageBytes
+func inSmallReplies(r writer.Range) writer.Range {
+	r.FirstPage, r.PageBytes = firstRosterItems, rosterReplyBytes
 	return r
 }
 
 func (r rosterRead) read(ctx context.Context, roster *aggregator.Roster, part writer.Range) error {
-	for pages, err := range r.store.slices(ctx, inSmallPages(part)) {
+	for pages, err := range r.store.pageGroups(ctx, inSmallReplies(part)) {
 		if err == nil {
 			err = r.add(roster, pages, r.census.wants)
 		}
@@ -139,7 +139,7 @@ func (r rosterRead) read(ctx context.Context, roster *aggregator.Roster, part wr
 	return nil
 }
 
-func (r rosterRead) add(roster *aggregator.Roster, pages slice, keep func(device string) bool) error {
+func (r rosterRead) add(roster *aggregator.Roster, pages pageGroup, keep func(device string) bool) error {
 	for _, p := range slices.Backward(pages) {
 		if !r.needs(p.Node) {
 			continue
@@ -148,7 +148,7 @@ func (r rosterRead) add(roster *aggregator.Roster, pages slice, keep func(device
 			return p.damage
 		}
 		if err := roster.AddPage(p.Page, p.section == rosterSection, keep); err != nil {
-			return r.store.named(p, err)
+			return r.store.pageDamage(p, err)
 		}
 	}
 	return nil

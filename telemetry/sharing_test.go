@@ -40,7 +40,8 @@ func TestWritersSharePagesOnlyWhileAFolderKeepsUp(t *testing.T) {
 		p.exports(events)
 
 		// What is old is folded all the way, and the roster is rebuilt.
-		if folded := folder.fold(telemetry.FoldOptions{}); folded.Readings != 50 || folded.Chunks != 50 || folded.RosterComplete {
+		if folded := folder.fold(telemetry.FoldOptions{}); folded.Readings != 50 || folded.Chunks != 50 ||
+			folded.RosterComplete {
 			t.Errorf("the first run after a week: %+v", folded)
 		}
 		time.Sleep(3 * time.Minute)
@@ -101,7 +102,8 @@ func TestAnEventCountsAsStoredOnlyWithItsTrace(t *testing.T) {
 			}
 			env.DynamoDB.SetFaults(throttle(func(pk string) bool { return strings.HasSuffix(pk, failing) }))
 			result, err := p.Write(t.Context(), series("loud", 300, time.Millisecond))
-			if partial, _ := errors.AsType[*telemetry.WriteError](err); partial == nil || len(partial.Failed) != 300 || result.Chunks != 1 {
+			if partial, _ := errors.AsType[*telemetry.WriteError](err); partial == nil ||
+				len(partial.Failed) != 300 || result.Chunks != 1 {
 				t.Errorf("with %s throttled: %+v, %v", failing, result, err)
 			}
 			env.DynamoDB.SetFaults(dynamo.Faults{})

@@ -36,22 +36,13 @@ type deviceReader interface {
 
 func checkDevice(device string) error {
 	if device == "" || len(device) > event.MaxDeviceBytes {
-		return fmt.Errorf("%w: a device id has 1 to %d bytes, and this one has %d", ErrInvalid, event.MaxDeviceBytes, len(device))
+		return fmt.Errorf("%w: a device id has 1 to %d bytes, and this one has %d",
+			ErrInvalid, event.MaxDeviceBytes, len(device))
 	}
 	if !utf8.ValidString(device) {
 		return fmt.Errorf("%w: the device id %q is not UTF-8", ErrInvalid, device)
 	}
 	return nil
-}
-
-// pathOf returns the nodes that own device, top down.
-func pathOf(device string) []aggregator.Node {
-	leaf := aggregator.LeafOf(device)
-	path := make([]aggregator.Node, aggregator.LeafDepth+1)
-	for depth := range path {
-		path[depth] = leaf.Ancestor(depth)
-	}
-	return path
 }
 
 // open has r read device's path, and start all of its sources, so that it misses
@@ -122,7 +113,7 @@ func (s *Store) chunksIn(p storedPage, device string) ([]aggregator.Chunk, error
 		if err == nil {
 			return chunks, nil
 		}
-		damage = s.named(p, err)
+		damage = s.pageDamage(p, err)
 	}
 	return nil, fmt.Errorf("device %q: %w", device, damage)
 }

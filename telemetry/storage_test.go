@@ -27,7 +27,10 @@ func TestStorageAnyRegroupingReadsBackTheSame(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 2))
 			device := fmt.Sprint("d", seed)
 			// Gaps of nothing, and around the spans of short and of long chunks.
-			gaps := []time.Duration{0, 1, 50 * time.Millisecond, time.Second, 10 * time.Second, 10*time.Second + 1, 25 * time.Minute, time.Hour}
+			gaps := []time.Duration{
+				0, 1, 50 * time.Millisecond, time.Second, 10 * time.Second, 10*time.Second + 1, 25 * time.Minute,
+				time.Hour,
+			}
 			var want []event.Event
 			for i, at := 0, time.Duration(0); i < 1+int(seed); i++ {
 				at += gaps[random.IntN(1+int(seed)%len(gaps))]
@@ -52,7 +55,9 @@ func TestStorageAnyRegroupingReadsBackTheSame(t *testing.T) {
 			if to.Before(from) {
 				from, to = to, from
 			}
-			inside := slices.DeleteFunc(slices.Clone(want), func(e event.Event) bool { return e.Time.Before(from) || !e.Time.Before(to) })
+			inside := slices.DeleteFunc(slices.Clone(want), func(e event.Event) bool {
+				return e.Time.Before(from) || !e.Time.Before(to)
+			})
 			same(t, reader.query(device, telemetry.Range{From: from, To: to}), inside)
 
 			var paged []event.Event
@@ -79,7 +84,8 @@ func TestStorageChangingTheShardCountHidesNothing(t *testing.T) {
 			}
 			reader.holds("pump", events[:30*(i+1)])
 		}
-		if keys := reader.partitions(); len(keys) < 12 || !slices.Contains(keys, "#shards") || slices.Contains(keys, "pump#shards") {
+		if keys := reader.partitions(); len(keys) < 12 || !slices.Contains(keys, "#shards") ||
+			slices.Contains(keys, "pump#shards") {
 			t.Errorf("want many shards, and one width for the table: %q", keys)
 		}
 	})
@@ -87,7 +93,9 @@ func TestStorageChangingTheShardCountHidesNothing(t *testing.T) {
 
 func TestStorageOddIDsNamesAndNumbersStayAsTheyWere(t *testing.T) {
 	p := start(t, sandboxtest.Storage(t), telemetry.Config{})
-	ids := []string{"a", "a#0", "a#", "#", "a#shards", "a%230", "a/b", "a b", "泵", "0", strings.Repeat("x", event.MaxDeviceBytes)}
+	ids := []string{
+		"a", "a#0", "a#", "#", "a#shards", "a%230", "a/b", "a b", "泵", "0", strings.Repeat("x", event.MaxDeviceBytes),
+	}
 	values := []event.Value{
 		{Name: "#pk", JSON: "1e308"}, {Name: "a.b", JSON: "9007199254740993"}, {Name: "data", JSON: "1e-999"},
 		{Name: "pk", JSON: `[1,{"x":null}]`}, {Name: "size", JSON: `"\u0000"`}, {Name: "ttl", JSON: "1"},
@@ -95,7 +103,8 @@ func TestStorageOddIDsNamesAndNumbersStayAsTheyWere(t *testing.T) {
 	}
 	var all []event.Event
 	for i, id := range ids {
-		all = append(all, event.Event{Device: id, Time: epoch.Add(time.Duration(i)), Values: values}, reading(id, time.Second, i))
+		all = append(all, event.Event{Device: id, Time: epoch.Add(time.Duration(i)), Values: values},
+			reading(id, time.Second, i))
 	}
 	p.write(all...)
 	for i, id := range ids {
@@ -166,12 +175,16 @@ func TestStorageTheLargestEventFits(t *testing.T) {
 		text.WriteString(e.Values[0].Text())
 	}
 	sized := func(n int) event.Event {
-		return event.Event{Device: "d", Time: epoch, Values: []event.Value{{Name: "t", JSON: `"` + strings.Repeat(text.String(), 40)[:n] + `"`}}}
+		return event.Event{
+			Device: "d", Time: epoch,
+			Values: []event.Value{{Name: "t", JSON: `"` + strings.Repeat(text.String(), 40)[:n] + `"`}},
+		}
 	}
 	events := []event.Event{sized(10_000_000), sized(event.MaxSize - 200), {Device: "d"}, reading("d", 1, 1)}
 	_, err := p.Write(t.Context(), events)
 	partial, ok := errors.AsType[*telemetry.WriteError](err)
-	if !ok || len(partial.Failed) != 2 || !errors.Is(partial.Failed[0], event.ErrLimit) || !errors.Is(partial.Failed[2], telemetry.ErrInvalid) {
+	if !ok || len(partial.Failed) != 2 || !errors.Is(partial.Failed[0], event.ErrLimit) ||
+		!errors.Is(partial.Failed[2], telemetry.ErrInvalid) {
 		t.Fatalf("got %v", err)
 	}
 	p.holds("d", []event.Event{events[1], events[3]})

@@ -4,8 +4,9 @@
 // [Store.Write] packs a device's events into immutable chunks, so a burst costs
 // a fraction of a write unit for each event, and spreads a device over more
 // shards when its rate calls for it. While [Store.Fold] runs each minute, quiet
-// devices share pages until each has a chunk's worth of readings. Writing the same events again, in any
-// grouping, is harmless: readers drop repeats. Readers need no shard settings.
+// devices share pages until each has a chunk's worth of readings. Writing the
+// same events again, in any grouping, is harmless: readers drop repeats. Readers
+// need no shard settings.
 package telemetry
 
 import (
@@ -65,7 +66,8 @@ func (c Config) withDefaults() (Config, error) {
 	c.Writers = cmp.Or(c.Writers, 5)
 	switch {
 	case c.MinShards < 1 || c.MinShards > c.MaxShards || c.MaxShards > shardkey.MaxWidth:
-		return c, fmt.Errorf("MinShards is %d and MaxShards is %d; they need 1 ≤ MinShards ≤ MaxShards ≤ %d", c.MinShards, c.MaxShards, shardkey.MaxWidth)
+		return c, fmt.Errorf("MinShards is %d and MaxShards is %d; they need 1 ≤ MinShards ≤ MaxShards ≤ %d",
+			c.MinShards, c.MaxShards, shardkey.MaxWidth)
 	case c.Writers < 1:
 		return c, fmt.Errorf("the number of Writers is %d; it must be at least 1", c.Writers)
 	case c.Retention < 0:

@@ -26,7 +26,9 @@ type deviceChunks struct {
 func (s *Store) sortByHeat(chunks []aggregator.Chunk) (quiet, hot []deviceChunks) {
 	now := time.Now()
 	for len(chunks) > 0 {
-		device, n, units, spreadable, arrival := chunks[0].Device, 0, 0, false, math.MaxInt
+		device := chunks[0].Device
+		n, units, arrival := 0, 0, math.MaxInt
+		spreadable := false // only short chunks can lie on other shards than #0
 		for ; n < len(chunks) && chunks[n].Device == device; n++ {
 			units += chunks[n].WriteUnits()
 			arrival = min(arrival, slices.Min(chunks[n].Sources))
@@ -57,7 +59,11 @@ func (s *Store) widenTable(ctx context.Context) {
 	if s.cfg.MinShards == 1 || s.usableMinShards.Load() > 0 {
 		return
 	}
-	if s.widen(ctx, everyDevice, s.cfg.MinShards) == nil && sleep(ctx, layoutLag) == nil {
+	err := s.widen(ctx, everyDevice, s.cfg.MinShards)
+	if err == nil {
+		err = sleep(ctx, layoutLag)
+	}
+	if err == nil {
 		s.usableMinShards.Store(int64(s.cfg.MinShards))
 	}
 }

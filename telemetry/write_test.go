@@ -49,7 +49,8 @@ func TestAWidthThatCannotBeRaisedHidesNothing(t *testing.T) {
 func TestAThrottledDeviceFailsExactlyItsOwnEvents(t *testing.T) {
 	inVirtualTime(t, dynamo.Config{Latency: 10 * time.Millisecond}, func(t *testing.T, env *sandboxtest.Env) {
 		env.DynamoDB.SetFaults(throttle(func(pk string) bool { return strings.HasPrefix(pk, "stuck") }))
-		events := slices.Concat([]event.Event{{}}, noisy("stuck-hot", 1000), fleet(200, 0), series("stuck-quiet", 2, 0), noisy("hot", 1000))
+		events := slices.Concat([]event.Event{{}}, noisy("stuck-hot", 1000), fleet(200, 0),
+			series("stuck-quiet", 2, 0), noisy("hot", 1000))
 		began := time.Now()
 		_, err := start(t, env.Tables, telemetry.Config{}).Write(t.Context(), events)
 		partial, _ := errors.AsType[*telemetry.WriteError](err)
@@ -57,7 +58,8 @@ func TestAThrottledDeviceFailsExactlyItsOwnEvents(t *testing.T) {
 			t.Fatalf("after %v: %v", took, err)
 		}
 		for i, e := range events[1:] {
-			if cause, stuck := partial.Failed[i+1], strings.HasPrefix(e.Device, "stuck"); stuck != (cause != nil) || stuck != errors.Is(cause, writer.ErrThrottled) {
+			if cause, stuck := partial.Failed[i+1], strings.HasPrefix(e.Device, "stuck"); stuck != (cause != nil) ||
+				stuck != errors.Is(cause, writer.ErrThrottled) {
 				t.Fatalf("%s: %v", e.Device, cause)
 			}
 		}
@@ -69,14 +71,17 @@ func TestATableWithOtherKeyNames(t *testing.T) {
 		tables := sandboxtest.Tables{AWS: env.AWS, TelemetryTable: "app"}
 		_, err := dynamodb.NewFromConfig(env.AWS).CreateTable(t.Context(), &dynamodb.CreateTableInput{
 			TableName: &tables.TelemetryTable, BillingMode: types.BillingModePayPerRequest,
-			KeySchema:            []types.KeySchemaElement{{AttributeName: new("key"), KeyType: "HASH"}, {AttributeName: new("range"), KeyType: "RANGE"}},
-			AttributeDefinitions: []types.AttributeDefinition{{AttributeName: new("key"), AttributeType: "S"}, {AttributeName: new("range"), AttributeType: "S"}},
+			KeySchema: []types.KeySchemaElement{{AttributeName: new("key"), KeyType: "HASH"},
+				{AttributeName: new("range"), KeyType: "RANGE"}},
+			AttributeDefinitions: []types.AttributeDefinition{{AttributeName: new("key"), AttributeType: "S"},
+				{AttributeName: new("range"), AttributeType: "S"}},
 		})
 		if err != nil {
 			t.Fatal(err)
 		}
 		open := func(prefix string) process {
-			return start(t, tables, telemetry.Config{Schema: writer.Schema{PartitionKey: "key", SortKey: "range", TTL: "until", Prefix: prefix}, MinShards: 2, Retention: time.Hour})
+			return start(t, tables, telemetry.Config{Schema: writer.Schema{PartitionKey: "key", SortKey: "range",
+				TTL: "until", Prefix: prefix}, MinShards: 2, Retention: time.Hour})
 		}
 		ours := series("d", 3, time.Second)
 		open("a/").write(ours...)
@@ -88,7 +93,10 @@ func TestATableWithOtherKeyNames(t *testing.T) {
 
 func TestSettingsAreCheckedAgainstEachOther(t *testing.T) {
 	w, _ := writer.New(sandboxtest.New(t, model.Config{}).AWS, writer.Config{})
-	for _, cfg := range []telemetry.Config{{MinShards: 5, MaxShards: 4}, {MinShards: -1}, {MaxShards: 1001}, {Writers: -1}, {Retention: -1}, {MaxDeviceRate: -1}} {
+	for _, cfg := range []telemetry.Config{
+		{MinShards: 5, MaxShards: 4}, {MinShards: -1}, {MaxShards: 1001}, {Writers: -1}, {Retention: -1},
+		{MaxDeviceRate: -1},
+	} {
 		if _, err := telemetry.New(w, "t", cfg); err == nil {
 			t.Errorf("%+v passed", cfg)
 		}

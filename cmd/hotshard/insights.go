@@ -30,7 +30,8 @@ hotshard's. With insights off, or no data yet, it says that it cannot tell and e
 		Args: cobra.NoArgs,
 		RunE: s.run(func(ctx context.Context, c call) (err error) {
 			if table == "" {
-				if table, err = c.Settings.Require(app.TelemetryTable); err != nil {
+				table, err = c.Settings.Require(app.TelemetryTable)
+				if err != nil {
 					return fmt.Errorf("%w; or name any table with --table", err)
 				}
 			}
@@ -68,7 +69,9 @@ func printReport(c call, report insights.Report) {
 		c.out.Text(report.String())
 	case output.CSV:
 		for _, d := range report.Devices {
-			c.out.Record(deviceRow{d.ID, d.Shards, d.Peak, d.ShardPeak, d.Throttles, d.Verdict, report.Verdict, "device"})
+			c.out.Record(deviceRow{
+				d.ID, d.Shards, d.Peak, d.ShardPeak, d.Throttles, d.Verdict, report.Verdict, "device",
+			})
 		}
 		for _, k := range report.Keys {
 			if k.Kind != "" {

@@ -49,5 +49,6 @@ terminal it asks first.`,
 		}),
 	}
 	apply.Flags().BoolVar(&yes, "yes", false, "do not ask")
-	return parent("retention", "Change how long stored readings are kept", s.uses(apply, app.TelemetryTable, app.RetentionDays))
+	return parent("retention", "Change how long stored readings are kept",
+		s.uses(apply, app.TelemetryTable, app.RetentionDays))
 }

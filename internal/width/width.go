@@ -69,7 +69,8 @@ func (d *Directory) Read(ctx context.Context, ids ...string) ([]int, error) {
 	}
 	widths := make([]int, len(ids))
 	for i, item := range items {
-		if widths[i], err = d.Decode(ids[i], item); err != nil {
+		widths[i], err = d.Decode(ids[i], item)
+		if err != nil {
 			return nil, err
 		}
 	}

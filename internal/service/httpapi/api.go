@@ -49,7 +49,8 @@ func (rs routes) handler(log *slog.Logger) http.Handler {
 	}
 	paths := strings.Join(slices.Sorted(maps.Keys(rs)), ", ")
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		writeProblem(w, http.StatusNotFound, fmt.Sprintf("no such path; there are %s, with a / in an id written %%2F", paths))
+		writeProblem(w, http.StatusNotFound,
+			fmt.Sprintf("no such path; there are %s, with a / in an id written %%2F", paths))
 	})
 	// The mux takes a segment that is an escaped slash for a trailing one, so it
 	// gets the path as it was sent, and unescapeWildcards does the rest.
@@ -81,7 +82,8 @@ func serve(w http.ResponseWriter, r *http.Request, answer endpoint, log *slog.Lo
 		write(w, status, "application/json", body)
 		return
 	}
-	if status = statusOf(err); status >= http.StatusInternalServerError {
+	status = statusOf(err)
+	if status >= http.StatusInternalServerError {
 		log.ErrorContext(ctx, "request failed", "method", r.Method, "route", r.Pattern, "cause", err)
 	}
 	writeProblem(w, status, err.Error())

@@ -61,14 +61,16 @@ func withClient(t *testing.T, test func(*testing.T, client)) {
 func (c client) do(request, body string) (int, string) {
 	c.t.Helper()
 	method, target, _ := strings.Cut(request, " ")
-	r, w := httptest.NewRequestWithContext(c.t.Context(), method, target, strings.NewReader(body)), httptest.NewRecorder()
+	r, w := httptest.NewRequestWithContext(c.t.Context(), method, target, strings.NewReader(body)),
+		httptest.NewRecorder()
 	c.routes.handler(slog.New(slog.DiscardHandler)).ServeHTTP(w, r)
 
 	schema := c.spec.Components.Schemas["Problem"]
 	if c.routes[r.Pattern][method] != nil {
 		response := c.spec.Paths.Value(r.Pattern).GetOperation(method).Responses.Status(w.Code)
 		if response == nil || response.Value.Content[w.Header().Get("Content-Type")] == nil {
-			c.t.Fatalf("%s: the OpenAPI file has no %d of type %q: %s", request, w.Code, w.Header().Get("Content-Type"), w.Body)
+			c.t.Fatalf("%s: the OpenAPI file has no %d of type %q: %s",
+				request, w.Code, w.Header().Get("Content-Type"), w.Body)
 		}
 		schema = response.Value.Content[w.Header().Get("Content-Type")].Schema
 	}
@@ -92,7 +94,8 @@ func (c client) want(request, body string, status int, part string) {
 func (c client) write(device string, n int, value func(i int) string) {
 	events := make([]event.Event, n)
 	for i := range events { // two at each instant
-		events[i] = event.Event{Device: device, Time: epoch.Add(time.Duration(i/2) * time.Second), Values: []event.Value{{Name: "n", JSON: value(i)}}}
+		events[i] = event.Event{Device: device, Time: epoch.Add(time.Duration(i/2) * time.Second),
+			Values: []event.Value{{Name: "n", JSON: value(i)}}}
 	}
 	store, _ := c.app.Telemetry()
 	if _, err := store.Write(c.t.Context(), events); err != nil {
@@ -181,7 +184,8 @@ func TestAPageOfLargeReadingsEndsEarly(t *testing.T) {
 
 func TestCountersStockAndOrders(t *testing.T) {
 	withClient(t, func(t *testing.T, c client) {
-		const two, held = `{"items":[{"sku":"kettle","quantity":2}]}`, `{"items":[{"sku":"kettle","quantity":1}],"holdSeconds":60}`
+		const two, held = `{"items":[{"sku":"kettle","quantity":2}]}`,
+			`{"items":[{"sku":"kettle","quantity":1}],"holdSeconds":60}`
 		for range 2 {
 			c.want("POST /v1/counters/c", `{"id":"e","delta":12}`, 200, `"delta":12`)
 			c.want("POST /v1/stock/kettle", `{"id":"po","quantity":4,"buckets":2}`, 200, `"added":4`)
@@ -226,11 +230,14 @@ func TestAnOrdersWholeLife(t *testing.T) {
 		time.Sleep(time.Hour)
 		c.want("POST /v1/orders/a/confirm", "", 200, `"state":"sold"`)
 		c.want("POST /v1/orders/a/extensions", `{"id":"y","holdSeconds":900}`, 409, "is sold")
-		c.want("POST /v1/orders/a/returns", `{"id":"r","items":[{"sku":"kettle","quantity":2}]}`, 200, `"returned":[{"sku":"kettle","quantity":2}]`)
-		c.want("POST /v1/orders/a/returns", `{"id":"s","items":[{"sku":"kettle","quantity":2}]}`, 409, "left to return, not 2")
+		c.want("POST /v1/orders/a/returns", `{"id":"r","items":[{"sku":"kettle","quantity":2}]}`, 200,
+			`"returned":[{"sku":"kettle","quantity":2}]`)
+		c.want("POST /v1/orders/a/returns", `{"id":"s","items":[{"sku":"kettle","quantity":2}]}`, 409,
+			"left to return, not 2")
 		c.want("POST /v1/orders/a/returns", `{"id":"t","order":"b"}`, 400, "in the body")
 		for _, target := range []string{"/v1/stock?", "/v1/stock?consistent=false&"} {
-			c.want("GET "+target+"sku=mug&sku=none&sku=kettle", "", 200, `"available":3,"buckets":[3]}],"unknown":["none"]}`)
+			c.want("GET "+target+"sku=mug&sku=none&sku=kettle", "", 200,
+				`"available":3,"buckets":[3]}],"unknown":["none"]}`)
 		}
 		c.want("GET /v1/stock", "", 400, "?sku=")
 		c.want("GET /v1/stock?"+strings.Repeat("sku=a&", maxSKUs), "", 200, "")

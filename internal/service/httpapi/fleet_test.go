@@ -22,14 +22,16 @@ func TestQuestionsAboutTheFleet(t *testing.T) {
 		for i := range 5 {
 			c.write(fmt.Sprint("d", i), 1+2*i, func(int) string { return []string{`"a"`, "true", "7"}[i%3] })
 		}
-		if items, lengths := c.pages("/v1/devices?limit=2"); fmt.Sprint(lengths) != "[2 2 1]" || !slices.IsSorted(items) {
+		if items, lengths := c.pages("/v1/devices?limit=2"); fmt.Sprint(lengths) != "[2 2 1]" ||
+			!slices.IsSorted(items) {
 			t.Errorf("pages of %v: %s", lengths, items)
 		}
 		c.want("GET /v1/devices?id=d1&id=x", "", 200, `"values":{"n":true}}],"missing":["x"]}`)
 		c.want("GET /v1/devices?where=n%3E5&silent=1m&prefix=d", "", 200, `"deviceId":"d2"`)
 		c.want("GET /v1/devices?silent=2h", "", 200, `{"items":[]}`)
 		c.want("GET /v1/devices?loudest=1", "", 200, `{"items":[{"deviceId":"d4"`)
-		c.want("GET /v1/fleet/counts?by=n", "", 200, `[{"value":"a","devices":2},{"value":true,"devices":2},{"value":7,"devices":1}]}`)
+		c.want("GET /v1/fleet/counts?by=n", "", 200,
+			`[{"value":"a","devices":2},{"value":true,"devices":2},{"value":7,"devices":1}]}`)
 		c.want("GET /v1/fleet/rollups?from=-2h&by=n&step=1d&timezone=%2B01:00&percentiles=50", "", 200,
 			`{"group":7,"ts":"2026-03-03T23:00:00Z","devices":1,"count":3,"fields":{"n":{"count":3,"min":7,"max":7,"sum":21,"mean":7,"last":7,"p50":7}}}`)
 		c.want("GET /v1/fleet/rollups?from=-2h&fields=n,m", "", 200, `"skipped":5}}}],"unknownFields":["m"]}`)

@@ -49,7 +49,8 @@ func (tb *table) load(t testing.TB, devices, each int) {
 			Device: fmt.Sprintf("device-%05d", i%devices),
 			Time:   start.Add(time.Duration(i) * time.Minute / time.Duration(devices)).Truncate(time.Millisecond),
 			Values: []event.Value{
-				event.Float("battery", float64(300+random.IntN(120))/100), event.Float("humidity", float64(random.IntN(1000))/10),
+				event.Float("battery", float64(300+random.IntN(120))/100),
+				event.Float("humidity", float64(random.IntN(1000))/10),
 				event.Float("rssi", float64(-40-random.IntN(60))), event.Float("temp", float64(random.IntN(4000))/100),
 			},
 		}))

@@ -54,7 +54,8 @@ func needsGuard(text string) bool {
 // isEscaped reports whether a cell is a JSON string with an escape in it, which
 // is how text travels that CSV or trimming would change.
 func isEscaped(cell string) bool {
-	return strings.HasPrefix(cell, `"`) && strings.HasSuffix(cell, `"`) && strings.Contains(cell, `\`) && jsontext.Value(cell).IsValid()
+	return strings.HasPrefix(cell, `"`) && strings.HasSuffix(cell, `"`) && strings.Contains(cell, `\`) &&
+		jsontext.Value(cell).IsValid()
 }
 
 // literal returns the JSON of a cell that is a truth value, null, an array or

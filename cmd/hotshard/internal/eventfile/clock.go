@@ -140,7 +140,8 @@ func (o *Options) looksLikeTime(text string) bool {
 		return true
 	case readNumeral(text).isNumber():
 		t, err := event.ParseTime(text, nil)
-		return !o.Start.IsZero() || compactTime.MatchString(text) || err == nil && event.CheckClock(t, time.Time{}) == nil
+		return !o.Start.IsZero() || compactTime.MatchString(text) ||
+			err == nil && event.CheckClock(t, time.Time{}) == nil
 	}
 	_, ok := splitDate(text)
 	return ok || compactTime.MatchString(text)

@@ -35,8 +35,8 @@ const (
 var (
 	clockPattern = regexp.MustCompile(`(?:^|[t\s,_]|\bat |(?P<colon>/\d{4}):)\s*` + timeOfDayPattern +
 		`(?:\s*` + offsetPattern + `|\s*(?P<zone>[a-z]{1,5}))?` + lateYearPattern + `$`)
-	datePattern = regexp.MustCompile(`^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?(\d{1,4}|[a-z]{3,9})` + dayPattern +
-		`([-/., ]+)(\d{1,2}|[a-z]{3,9})` + dayPattern + `[-/., ]+(\d{1,4})[., ]*$`)
+	datePattern = regexp.MustCompile(`^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?(\d{1,4}|[a-z]{3,9})` +
+		dayPattern + `([-/., ]+)(\d{1,2}|[a-z]{3,9})` + dayPattern + `[-/., ]+(\d{1,4})[., ]*$`)
 	wideSpaces = strings.NewReplacer("\u00a0", " ", "\u202f", " ")
 )
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -67,7 +68,8 @@ func newCSVReader(r io.Reader, delimiter rune) *csv.Reader {
 func trimRow(cells []string) []string {
 	width := 0
 	for i := range cells {
-		if cells[i] = strings.TrimSpace(cells[i]); cells[i] != "" {
+		cells[i] = strings.TrimSpace(cells[i])
+		if cells[i] != "" {
 			width = i + 1
 		}
 	}
@@ -93,28 +95,40 @@ func findLayout(sample string, o Options) (layout, error) {
 	return best, err
 }
 
+// headerCandidates yields a layout for each of the first rows with content, as if
+// that row were the header. Their columns are not assigned yet.
+func headerCandidates(text string, delimiter rune) iter.Seq[layout] {
+	return func(yield func(layout) bool) {
+		r := newCSVReader(strings.NewReader(text), delimiter)
+		for n := 0; n <= maxTitleRows; {
+			cells, err := r.Read()
+			if err != nil {
+				return
+			}
+			cells = trimRow(cells)
+			if len(cells) == 0 {
+				continue
+			}
+			n++
+			if !yield(layout{delimiter: delimiter, header: cells, skip: n}) {
+				return
+			}
+		}
+	}
+}
+
 // bestHeader scores the rows after the first few, up to the first reading. With
 // no such row, the score is -1.
 func bestHeader(sample string, delimiter rune, first int, o Options) (best layout, bestScore int) {
 	const widest = 1 << 20
 	bestScore = -1
-	r := newCSVReader(strings.NewReader(sample), delimiter)
-	for n := 0; n <= maxTitleRows; {
-		cells, err := r.Read()
-		if err != nil {
-			break
-		}
-		cells = trimRow(cells)
-		if len(cells) == 0 {
-			continue
-		}
-		n++
+	for l := range headerCandidates(sample, delimiter) {
+		cells, n := l.header, l.skip
 		when := textAt(cells, best.time)
 		usable := bestScore >= 0 && len(o.Columns) == 0 && (best.device >= 0 || o.Device != "")
 		if usable && (isNumeral(when) || o.looksLikeTime(when)) {
 			break
 		}
-		l := layout{delimiter: delimiter, header: cells, skip: n}
 		score := min(len(cells), widest) + l.assign(o)*widest
 		if len(o.Columns) > 0 { // the delimiter is the one that gives that many cells
 			l.header, l.skip = o.Columns, first
@@ -210,15 +224,18 @@ func (l *layout) check(o Options) error {
 	case !utf8.ValidString(shown):
 		return fmt.Errorf("the header %.120q is %w", shown, errEncoding)
 	case l.time < 0 && len(o.Columns) == 0 && slices.ContainsFunc(l.header, isNumeral):
-		return fmt.Errorf("found no header, only rows such as %.120q: name the columns with --columns, such as --columns ts,temperature,humidity", shown)
+		return fmt.Errorf("found no header, only rows such as %.120q: name the columns with --columns, "+
+			"such as --columns ts,temperature,humidity", shown)
 	case l.time < 0:
-		return fmt.Errorf("%w: no column of %.200q is named %s; name it with --time-field, or use --columns if the file has no header",
+		return fmt.Errorf("%w: no column of %.200q is named %s; name it with --time-field, "+
+			"or use --columns if the file has no header",
 			event.ErrNoTime, shown, strings.Join(o.config().TimeFields(), " or "))
 	case l.device < 0 && o.Device == "":
 		return fmt.Errorf("%w: no column of %.200q is named %s; name it with --device-field, or give one with --device",
 			event.ErrNoDevice, shown, strings.Join(o.config().DeviceFields(), " or "))
 	case len(l.names) > event.MaxValues+len(reservedColumns):
-		return fmt.Errorf("%w: the header has %d columns, and an event may have %d values", event.ErrLimit, len(l.names), event.MaxValues)
+		return fmt.Errorf("%w: the header has %d columns, and an event may have %d values",
+			event.ErrLimit, len(l.names), event.MaxValues)
 	case l.device == l.time:
 		return errors.New("the device and the time cannot be the same column")
 	}

@@ -63,7 +63,8 @@ func (n numeral) shows() marks {
 }
 
 func numberPattern(mark, group string) *regexp.Regexp {
-	return regexp.MustCompile(`^([-+−]?)(0|[1-9]\d*|[1-9]\d{0,2}(?:[` + group + ` '’\x{a0}\x{202f}]\d{3})+)?(?:[` + mark + `](\d+))?([eE][-+]?\d+)?$`)
+	return regexp.MustCompile(`^([-+−]?)(0|[1-9]\d*|[1-9]\d{0,2}(?:[` + group + ` '’\x{a0}\x{202f}]\d{3})+)?(?:[` +
+		mark + `](\d+))?([eE][-+]?\d+)?$`)
 }
 
 var pointPattern, commaPattern = numberPattern(".", ","), numberPattern(",", ".")

@@ -208,7 +208,8 @@ func explain(err error) (fatal bool, _ error) {
 	case errors.Is(err, errAmbiguous), errors.Is(err, errEncoding), errors.Is(err, errTimesInDoubt):
 		return true, fmt.Errorf("line %d: %w", row.Line, row.Err)
 	case errors.Is(err, event.ErrNoTime):
-		row.Err = fmt.Errorf("%w; with no time, sending the file again would count the row twice, so add one or name it with --time-field", row.Err)
+		row.Err = fmt.Errorf("%w; with no time, sending the file again would count the row twice, "+
+			"so add one or name it with --time-field", row.Err)
 	case errors.Is(err, event.ErrNoDevice):
 		row.Err = fmt.Errorf("%w; name it with --device-field, or give one with --device", row.Err)
 	}

@@ -39,7 +39,8 @@ func read(r io.Reader, o Options) string {
 func TestOneReadingInEveryForm(t *testing.T) {
 	const want = `007 2024-02-13T15:04:00 bar=1234.5 note="ü"`
 	const plain = "deviceId,ts,bar,note\n007,2024-02-13 15:04,1234.5,ü\n"
-	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(plain, ",", "\t"))
+	utf16, _ := unicode.UTF16(unicode.LittleEndian,
+		unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(plain, ",", "\t"))
 	for text, o := range map[string]Options{
 		plain:                                 {},
 		utf16:                                 {},
@@ -57,7 +58,8 @@ func TestOneReadingInEveryForm(t *testing.T) {
 		"device,ts,bar,note\n007,2024/2/13 16:04,+1234.5,ü":                 {Location: time.FixedZone("", 3600)},
 		"device,ts,bar,note\n007,24/02/13 15:04,1234.5,ü":                   {DateOrder: "ymd"},
 		"sn,at,bar,note\n007,1707836640000,1234.5,ü":                        {DeviceField: "SN", TimeField: "at"},
-		"218208;1234,5;ü": {Columns: []string{"ts", "bar", "note"}, Device: "007", Start: start, TimeUnit: 5 * time.Second},
+		"218208;1234,5;ü": {Columns: []string{"ts", "bar", "note"}, Device: "007", Start: start,
+			TimeUnit: 5 * time.Second},
 
 		`{"device":"007","ts":"13/02/2024 15:04","bar":1234.5,"note":"ü"}`: {},
 		"[\n {\"ts\": 1091040.0, \"bar\": 1234.5, \"note\": \"ü\"}\n]":     {Device: "007", Start: start},
@@ -75,7 +77,8 @@ func TestCells(t *testing.T) {
 		`TRUE`: `true`, `null`: `null`, `"[1, 2]"`: `[1,2]`, `1.50`: `1.50`, `1.234`: `1.234`, `−.5`: `-0.5`,
 		`"1,5E+03"`: `1.5E+03`, `"1,234,567"`: `1234567`, `9007199254740993`: `9007199254740993`,
 	} {
-		if got := read(strings.NewReader("device,ts,v\na,2024-02-01,"+cell), Options{}); got != "a 2024-02-01T00:00:00 v="+want {
+		if got := read(strings.NewReader("device,ts,v\na,2024-02-01,"+cell),
+			Options{}); got != "a 2024-02-01T00:00:00 v="+want {
 			t.Errorf("%s gave %s, want %s", cell, got, want)
 		}
 	}
@@ -91,16 +94,21 @@ func TestHabitsAndErrors(t *testing.T) {
 		{"device,ts\na,01/02/2024\na,13/02/2024", Options{}, []string{"2024-02-01", "2024-02-13"}},
 		{"device,ts\na,01/02/2024\na,01/13/2024", Options{}, []string{"2024-01-02", "2024-01-13"}},
 		{"device,ts\na,13/02/2024\na,02/13/2024", Options{}, []string{"2024-02-13", "bad <a,02/13/2024> line 3"}},
-		{"device,ts\n\na,01/02/2024\na,2024-02-01", Options{}, []string{`fatal line 3: ts: the date "01/02/2024" is ambiguous: give --date-order`}},
+		{"device,ts\n\na,01/02/2024\na,2024-02-01", Options{},
+			[]string{`fatal line 3: ts: the date "01/02/2024" is ambiguous: give --date-order`}},
 		{"device,ts\na,01/02/2024", Options{DateOrder: "mdy"}, []string{"2024-01-02"}},
-		{"device,ts,v\n" + day + `"1,234"`, Options{}, []string{`fatal line 2: v: the number "1,234" is ambiguous: give --decimal`}},
+		{"device,ts,v\n" + day + `"1,234"`, Options{},
+			[]string{`fatal line 2: v: the number "1,234" is ambiguous: give --decimal`}},
 		{"device,ts,v\n" + day + `"1,234"`, Options{Decimal: "comma"}, []string{"v=1.234"}},
 		{"device,ts,v\n" + day + `"1,234"` + "\n" + day + "0.5", Options{}, []string{"v=1234", "v=0.5"}},
 		{"device;ts;v;w\na;2024-02-01;1,234;1.234\na;2024-02-01;0,5", Options{}, []string{"v=1.234 w=1234", "v=0.5"}},
 		{"device,ts,v,w\n" + day + `"1,2",0.5`, Options{}, []string{`v="1,2" w=0.5`}},
-		{"device,ts,v\na,,1\n,2024-02-01,1\n" + day + "1,5\n" + day + "2", Options{}, []string{"--time-field", "--device", "line 4: the row has 4 cells", "v=2"}},
-		{"device,ts,v\n" + day + "\"x\n" + day + "2", Options{}, []string{"bad <" + day + `"x`, "line 2 (2 lines): a quoted cell is not closed"}},
-		{"device,ts,v\n" + day + "\"" + strings.Repeat("x\n", event.MaxStreamText), Options{}, []string{"fatal line 2: over a limit"}},
+		{"device,ts,v\na,,1\n,2024-02-01,1\n" + day + "1,5\n" + day + "2", Options{},
+			[]string{"--time-field", "--device", "line 4: the row has 4 cells", "v=2"}},
+		{"device,ts,v\n" + day + "\"x\n" + day + "2", Options{},
+			[]string{"bad <" + day + `"x`, "line 2 (2 lines): a quoted cell is not closed"}},
+		{"device,ts,v\n" + day + "\"" + strings.Repeat("x\n", event.MaxStreamText), Options{},
+			[]string{"fatal line 2: over a limit"}},
 		{"device,ts,v\n" + day + "\xfc", Options{}, []string{"fatal line 2: the row is not UTF-8"}},
 		{"device,ts\na,1.70784E+12", Options{}, []string{"lost its last digits"}},
 		{"device,ts\na,12\na,2024-02-01", Options{}, []string{"give --start", "a 2024-02-01"}},
@@ -110,7 +118,8 @@ func TestHabitsAndErrors(t *testing.T) {
 		{"reading,mote\n1,1", Options{}, []string{"--time-field"}},
 		{"ts,v\n1,1", Options{}, []string{"--device-field"}},
 		{"ts,,v\n2024-02-01,1,2", Options{Device: "a"}, []string{"column2=1 v=2"}},
-		{"{\"device\":\"a\"}\nx\n{\"device\":\"a\",\"ts\":5}\n{}", Options{}, []string{"count the row twice", "bad <x> line 2", "line 3: ts: wrong clock", "line 4"}},
+		{"{\"device\":\"a\"}\nx\n{\"device\":\"a\",\"ts\":5}\n{}", Options{},
+			[]string{"count the row twice", "bad <x> line 2", "line 3: ts: wrong clock", "line 4"}},
 		{"PK\x03\x04", Options{}, []string{"save it as CSV"}},
 		{"", Options{Encoding: "klingon", Decimal: "x"}, []string{"--encoding", "--decimal"}},
 		{"", Options{}, []string{""}},
@@ -150,7 +159,8 @@ func FuzzRead(f *testing.F) {
 
 func BenchmarkRead(b *testing.B) {
 	for name, text := range map[string]string{
-		"csv":   "deviceId,ts,bar,rpm,temp,fw\n" + strings.Repeat("pump-7,2024-02-13T15:04:05.25Z,3.125,1800,21.5,beta\n", 100_000),
+		"csv": "deviceId,ts,bar,rpm,temp,fw\n" +
+			strings.Repeat("pump-7,2024-02-13T15:04:05.25Z,3.125,1800,21.5,beta\n", 100_000),
 		"jsonl": strings.Repeat(`{"deviceId":"pump-7","ts":"2024-02-13T15:04:05.25Z","values":{"bar":3.125,"rpm":1800,"temp":21.5,"fw":"beta"}}`+"\n", 100_000),
 	} {
 		b.Run(name, func(b *testing.B) {

@@ -123,13 +123,7 @@ func findHeader(text string, columns []Column) (layout, []int, error) {
 	var nearest layout
 	lacking := len(columns) + 1
 	for _, delimiter := range delimiters {
-		n := 0
-		for r := range rows(strings.NewReader(text), delimiter) {
-			n++
-			if n > maxTitleRows+1 {
-				break
-			}
-			l := layout{delimiter: delimiter, header: slices.Clone(r.cells), skip: n}
+		for l := range headerCandidates(text, delimiter) {
 			l.assign(Options{})
 			indexes, missing := l.locate(columns)
 			if len(missing) == 0 {
@@ -142,7 +136,8 @@ func findHeader(text string, columns []Column) (layout, []int, error) {
 	}
 	_, missing := nearest.locate(columns)
 	return layout{}, nil, fmt.Errorf("no column of %.200q is named %s; add a header, or name the column with %s",
-		strings.Join(nearest.header, string(nearest.delimiter)), strings.Join(missing[0].Names, " or "), missing[0].Flag)
+		strings.Join(nearest.header, string(nearest.delimiter)), strings.Join(missing[0].Names, " or "),
+		missing[0].Flag)
 }
 
 func (l *layout) locate(columns []Column) (indexes []int, missing []Column) {

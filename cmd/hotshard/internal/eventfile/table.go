@@ -118,7 +118,8 @@ func (t *table) event(cells []string) (e event.Event, err error) {
 	e.Origin = textAt(cells, t.origin)
 	e.Values = make([]event.Value, 0, min(len(t.values), len(cells)))
 	for _, i := range t.values {
-		if cell := cellAt(cells, i); cell != "" && (i != t.date || !usesDate) {
+		cell := cellAt(cells, i)
+		if cell != "" && (i != t.date || !usesDate) {
 			json, err := t.value(cell, i)
 			if err != nil {
 				return e, fmt.Errorf("%s: %w", t.names[i], err)
@@ -247,12 +248,15 @@ func (t *table) number(cell string, column int) (string, error) {
 		return n.comma, nil
 	}
 	// 1.234 is what it seems, unless something points to decimal commas.
-	plain := n.point == cell && t.given == 0 && (t.delimiter == ',' && t.inColumn[column].marks != comma || t.delimiter != ';' && mark == 0)
+	commaSeparated := t.delimiter == ',' && t.inColumn[column].marks != comma
+	noEvidence := t.delimiter != ';' && mark == 0
+	plain := n.point == cell && t.given == 0 && (commaSeparated || noEvidence)
 	switch {
 	case mark == point, plain:
 		return n.point, nil
 	case mark == comma:
 		return n.comma, nil
 	}
-	return "", fmt.Errorf("the number %q is %w: give --decimal point for %s or --decimal comma for %s", cell, errAmbiguous, n.point, n.comma)
+	return "", fmt.Errorf("the number %q is %w: give --decimal point for %s or --decimal comma for %s",
+		cell, errAmbiguous, n.point, n.comma)
 }

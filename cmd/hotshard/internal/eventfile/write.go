@@ -42,7 +42,8 @@ func (w *CSVWriter) Write(e event.Event) error {
 		return w.writeRow(e)
 	}
 	w.pending = append(w.pending, e)
-	if w.size += Footprint(e); w.size < lookAheadBytes {
+	w.size += Footprint(e)
+	if w.size < lookAheadBytes {
 		return nil
 	}
 	return w.start(true)

@@ -38,7 +38,8 @@ func checkRoundTrip(t testing.TB, events []event.Event) {
 	for _, record := range records {
 		for _, cell := range record {
 			_, isNumber := event.Value{JSON: cell}.Float()
-			formula := cell != "" && strings.ContainsAny(cell[:1], "=+-@ ") && !isNumber && !readNumeral(cell).isNumber()
+			formula := cell != "" && strings.ContainsAny(cell[:1], "=+-@ ") && !isNumber &&
+				!readNumeral(cell).isNumber()
 			if formula || hiddenFormula.MatchString(cell) || strings.ContainsFunc(cell, isHidden) {
 				t.Errorf("the cell %q is not safe", cell)
 			}
@@ -61,8 +62,10 @@ func sameReading(a, b event.Event) bool {
 }
 
 var awkward = []string{
-	"", " ", "a ", "\u00a0a", "12", "1,234", "1.234", "007", "-3", "+1", "(3.25)", "3-", "１２", "=1+1", "@x", "a;=1", "\t=1", "'", "''", "'=1", "' a", "'tis",
-	"TRUE", "null", "[1]", "{}", `{"a":1}`, `"a"`, `"a\n"`, `\.`, "a\r\nb", "\x00\x1b\u009b", "a,b;c|d", "\ufeffü", "a\u202eb",
+	"", " ", "a ", "\u00a0a", "12", "1,234", "1.234", "007", "-3", "+1", "(3.25)", "3-", "１２", "=1+1", "@x", "a;=1",
+	"\t=1", "'", "''", "'=1", "' a", "'tis",
+	"TRUE", "null", "[1]", "{}", `{"a":1}`, `"a"`, `"a\n"`, `\.`, "a\r\nb", "\x00\x1b\u009b", "a,b;c|d", "\ufeffü",
+	"a\u202eb",
 	"deviceId", "ts", "TS", "date", "time", "values", "origin", "_origin", "_more", "column3",
 }
 

@@ -90,7 +90,8 @@ func (g *grid) fitting(width int) int {
 		for _, row := range g.rows {
 			widest = max(widest, lipgloss.Width(row[column]))
 		}
-		if used += widest + columnGap; width > 0 && used > width {
+		used += widest + columnGap
+		if width > 0 && used > width {
 			return column
 		}
 	}

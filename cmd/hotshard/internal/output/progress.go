@@ -66,7 +66,8 @@ func NewProgress(what string) *Progress {
 }
 
 func (p *Progress) describe(what string, elapsed time.Duration) string {
-	line := message.NewPrinter(language.English).Sprintf("%d %s after %v", p.count.Load(), what, elapsed.Round(time.Second))
+	line := message.NewPrinter(language.English).Sprintf("%d %s after %v",
+		p.count.Load(), what, elapsed.Round(time.Second))
 	if read, size := p.read.Load(), p.size.Load(); read > 0 && read < size {
 		left := time.Duration(float64(elapsed) * float64(size-read) / float64(read))
 		line += fmt.Sprintf(" (%d%%, about %v to go)", 100*read/size, left.Round(time.Second))

@@ -92,7 +92,8 @@ func sparkline(points []point) string {
 	low, high := math.Inf(1), math.Inf(-1)
 	means := make([]float64, len(points))
 	for i, p := range points {
-		if means[i] = p.sum / p.count; math.IsInf(means[i], 0) {
+		means[i] = p.sum / p.count
+		if math.IsInf(means[i], 0) {
 			means[i] = math.NaN()
 		} else if p.count > 0 {
 			low, high = min(low, means[i]), max(high, means[i])

@@ -50,8 +50,8 @@ type extent struct {
 	damage error
 }
 
-// An inventory is the extent of every device that may have readings in a selection.
-type inventory struct {
+// A fleetRead has the extent of every device that may have readings in a selection.
+type fleetRead struct {
 	bounds
 	store          *Store
 	prefix         string
@@ -64,7 +64,9 @@ type inventory struct {
 	rosterDamaged bool
 }
 
-func (s *Store) takeInventory(ctx context.Context, part Selection) (*inventory, error) {
+// planFleetRead finds out, in the cheapest way that misses nothing, where the
+// readings of a selection are.
+func (s *Store) planFleetRead(ctx context.Context, part Selection) (*fleetRead, error) {
 	b, err := Range{From: part.From, To: part.To}.bounds()
 	if err != nil {
 		return nil, err
@@ -76,89 +78,90 @@ func (s *Store) takeInventory(ctx context.Context, part Selection) (*inventory, 
 	if err != nil {
 		return nil, err
 	}
-	inv := &inventory{bounds: b, store: s, prefix: part.Prefix, devices: map[string]*extent{}}
+	f := &fleetRead{bounds: b, store: s, prefix: part.Prefix, devices: map[string]*extent{}}
 	// The pages come first, since a fold can move readings from them to a part of
 	// the table that has been passed.
 	if paged {
-		if err := inv.readTree(ctx); err != nil {
+		if err := f.readTree(ctx); err != nil {
 			return nil, err
 		}
 	}
 	switch {
 	case part.From.IsZero() && part.To.IsZero() && part.Prefix == "": // a backup relies on nothing but the table
-		return inv, inv.scanKeys(ctx)
-	case !inv.rosterComplete || len(inv.damage) > 0:
-		_, err := inv.scanChunks(ctx, 0)
-		return inv, err
+		return f, f.scanKeys(ctx)
+	case !f.rosterComplete || len(f.damage) > 0:
+		_, err := f.scanChunks(ctx, 0)
+		return f, err
 	}
-	traced := slices.Collect(maps.Keys(inv.devices))
-	traced = slices.DeleteFunc(traced, func(id string) bool { return !inv.devices[id].traced })
+	traced := slices.Collect(maps.Keys(f.devices))
+	traced = slices.DeleteFunc(traced, func(id string) bool { return !f.devices[id].traced })
 	if len(traced)*askBytes >= 3*scanTrial {
-		if finished, err := inv.scanChunks(ctx, len(traced)); finished || err != nil {
-			return inv, err
+		finished, err := f.scanChunks(ctx, len(traced))
+		if finished || err != nil {
+			return f, err
 		}
 	}
-	return inv, inv.askWidths(ctx, traced)
+	return f, f.askWidths(ctx, traced)
 }
 
-func (inv *inventory) wants(device string) bool { return strings.HasPrefix(device, inv.prefix) }
+func (f *fleetRead) wants(device string) bool { return strings.HasPrefix(device, f.prefix) }
 
-func (inv *inventory) of(device string) *extent {
-	x := inv.devices[device]
+func (f *fleetRead) of(device string) *extent {
+	x := f.devices[device]
 	if x == nil {
 		x = &extent{}
-		inv.devices[device] = x
+		f.devices[device] = x
 	}
 	return x
 }
 
-func (inv *inventory) readTree(ctx context.Context) error {
-	s := inv.store
+func (f *fleetRead) readTree(ctx context.Context) error {
+	s := f.store
 	before, err := s.readControl(ctx)
 	if err != nil {
 		return err
 	}
-	unshare := aggregator.Unshare{Now: time.Now(), Keep: inv.wants}
-	unshare.First, unshare.Last = inv.filedBetween(0)
-	decoding := make(chan struct{}, merges)
-	err = s.walkTree(ctx, func(pages slice) error {
+	unshare := aggregator.Unshare{Now: time.Now(), Keep: f.wants}
+	unshare.First, unshare.Last = f.filedBetween(0)
+	decoding := make(chan struct{}, maxDecoding)
+	err = s.walkTree(ctx, func(pages pageGroup) error {
 		tooOld := func(p storedPage) bool { return p.damage == nil && nanos(p.Last) < unshare.First }
 		pages = slices.DeleteFunc(pages, tooOld)
 		decoding <- struct{}{}
 		defer func() { <-decoding }()
-		inv.addPages(pages, unshare.Read(pages.plain()))
+		f.addPages(pages, unshare.Read(pages.contents()))
 		return nil
 	})
 	if err == nil {
-		inv.rosterComplete, err = s.rosterStayedComplete(ctx, before)
+		f.rosterComplete, err = s.rosterStayedComplete(ctx, before)
 	}
-	inv.rosterComplete = inv.rosterComplete && !inv.rosterDamaged
+	f.rosterComplete = f.rosterComplete && !f.rosterDamaged
 	return err
 }
 
-func (inv *inventory) addPages(pages slice, found aggregator.Unshared) {
-	inv.mu.Lock()
-	defer inv.mu.Unlock()
+func (f *fleetRead) addPages(pages pageGroup, found aggregator.Unshared) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	for _, c := range found.Chunks {
-		x := inv.of(c.Device)
+		x := f.of(c.Device)
 		x.held = append(x.held, c)
 	}
 	for _, device := range found.Traced {
-		inv.of(device).traced = true
+		f.of(device).traced = true
 	}
 	for i, err := range found.Damage {
 		if pages[i].section == rosterSection { // it has no readings, and a scan can do without it
-			inv.rosterDamaged = true
+			f.rosterDamaged = true
 			continue
 		}
-		damage := cmp.Or(pages[i].damage, inv.store.named(pages[i], err))
+		damage := cmp.Or(pages[i].damage, f.store.pageDamage(pages[i], err))
 		ids, err := pages[i].DeviceIDs()
 		if err != nil {
-			inv.damage = append(inv.damage, damage)
+			f.damage = append(f.damage, damage)
 		}
 		for _, device := range ids {
-			if inv.wants(device) {
-				inv.of(device).damage = fmt.Errorf("device %q: %w", device, damage)
+			if f.wants(device) {
+				f.of(device).damage = fmt.Errorf("device %q: %w", device, damage)
 			}
 		}
 	}
@@ -169,13 +172,13 @@ func (x *extent) note(from source) {
 	x.shards[from.kind] = max(x.shards[from.kind], uint16(from.shard+1))
 }
 
-func (inv *inventory) scanKeys(ctx context.Context) error {
-	for item, err := range inv.store.read.Keys(ctx) {
+func (f *fleetRead) scanKeys(ctx context.Context) error {
+	for item, err := range f.store.read.Keys(ctx) {
 		if err != nil {
 			return err
 		}
 		if device, from, isChunk := parseChunkKey(item.Key); isChunk {
-			inv.of(device).note(from)
+			f.of(device).note(from)
 		}
 	}
 	return nil
@@ -184,24 +187,25 @@ func (inv *inventory) scanKeys(ctx context.Context) error {
 // scanChunks scans the table for the selection's chunks. Given the number of
 // traced devices, it gives up if asking them would cost less than the rest of the
 // scan. A scan meets devices in no order, so those it has met tell how far it is.
-func (inv *inventory) scanChunks(ctx context.Context, traced int) (finished bool, _ error) {
-	items := inv.store.read.Scan(ctx)
+func (f *fleetRead) scanChunks(ctx context.Context, traced int) (finished bool, _ error) {
+	items := f.store.read.Scan(ctx)
 	if traced == 0 || traced*askBytes > 16*scanSegments*scanTrial { // giving up would waste little
-		items = inv.store.read.ScanSegments(ctx, scanSegments)
+		items = f.store.read.ScanSegments(ctx, scanSegments)
 	}
+	// Bytes that are kept, traced devices that were met, and bytes that were of no use.
 	held, met, wasted := 0, 0, 0
 	for item, err := range items {
 		if err != nil {
 			return false, err
 		}
 		device, from, isChunk := parseChunkKey(item.Key)
-		if x := inv.devices[device]; isChunk && x != nil && x.traced && !x.scanned {
+		if x := f.devices[device]; isChunk && x != nil && x.traced && !x.scanned {
 			x.scanned = true
 			met++
 		}
-		if isChunk && inv.wants(device) && inv.mayNeed(item) {
-			x := inv.of(device)
-			c, err := inv.store.decodeChunk(device, item)
+		if isChunk && f.wants(device) && f.mayNeed(item) {
+			x := f.of(device)
+			c, err := f.store.decodeChunk(device, item)
 			if err == nil && held < maxHeldBytes {
 				x.held = append(x.held, c)
 				held += heldOverhead + len(c.Data)
@@ -210,8 +214,8 @@ func (inv *inventory) scanChunks(ctx context.Context, traced int) (finished bool
 			x.note(from) // damage shows in its turn
 		}
 		wasted += storedBytes(item)
-		rest := float64(wasted) / float64(max(met, 1)) * float64(traced-met)
-		if traced > 0 && wasted > scanTrial && rest > float64(traced*askBytes) {
+		wasteToCome := float64(wasted) / float64(max(met, 1)) * float64(traced-met)
+		if traced > 0 && wasted > scanTrial && wasteToCome > float64(traced*askBytes) {
 			return false, nil
 		}
 	}
@@ -219,16 +223,16 @@ func (inv *inventory) scanChunks(ctx context.Context, traced int) (finished bool
 }
 
 // mayNeed reports whether a chunk's item may have readings in the range.
-func (inv *inventory) mayNeed(item writer.Item) bool {
+func (f *fleetRead) mayNeed(item writer.Item) bool {
 	kind, last, _, ok := parseSortKey(item.Key.Sort)
 	if !ok {
 		return true
 	}
-	from, to := inv.filedBetween(kind.Span())
+	from, to := f.filedBetween(kind.Span())
 	return from <= nanos(last) && nanos(last) <= to && !expired(item)
 }
 
-// storedBytes is about the size of a chunk's or a page's item.
+// storedBytes is about the size of a chunk's item.
 func storedBytes(item writer.Item) int {
 	deflated, _ := item.Bytes(attrDeflated)
 	text, _ := item.Text(attrText)
@@ -237,24 +241,24 @@ func storedBytes(item writer.Item) int {
 }
 
 // askWidths makes devices read all of their sources.
-func (inv *inventory) askWidths(ctx context.Context, devices []string) error {
+func (f *fleetRead) askWidths(ctx context.Context, devices []string) error {
 	for some := range slices.Chunk(devices, widthsAtOnce) {
-		_, widths, err := inv.store.readWidths(ctx, some...)
+		_, widths, err := f.store.readWidths(ctx, some...)
 		if err != nil {
 			return err
 		}
 		for i, device := range some {
-			x := inv.of(device)
+			x := f.of(device)
 			x.shards = [...]uint16{aggregator.Short: uint16(widths[i]), aggregator.Long: 1, aggregator.Day: 1}
 		}
 	}
 	return nil
 }
 
-// readings uses up the inventory, and yields as [Store.Export] does.
-func (inv *inventory) readings(ctx context.Context) iter.Seq2[event.Event, error] {
+// readings uses up the fleetRead, and yields as [Store.Export] does.
+func (f *fleetRead) readings(ctx context.Context) iter.Seq2[event.Event, error] {
 	return func(yield func(event.Event, error) bool) {
-		for _, damage := range inv.damage {
+		for _, damage := range f.damage {
 			if !yield(event.Event{}, damage) {
 				return
 			}
@@ -265,14 +269,14 @@ func (inv *inventory) readings(ctx context.Context) iter.Seq2[event.Event, error
 				q.close()
 			}
 		}()
-		devices := slices.Sorted(maps.Keys(inv.devices))
+		devices := slices.Sorted(maps.Keys(f.devices))
 		for len(devices)+len(waiting) > 0 {
 			if err := ctx.Err(); err != nil { // what is held needs no request that would notice
 				yield(event.Event{}, err)
 				return
 			}
 			for len(devices) > 0 && len(waiting) <= exportAhead {
-				waiting = append(waiting, inv.open(ctx, devices[0]))
+				waiting = append(waiting, f.open(ctx, devices[0]))
 				devices = devices[1:]
 			}
 			more := true
@@ -290,10 +294,10 @@ func (inv *inventory) readings(ctx context.Context) iter.Seq2[event.Event, error
 }
 
 // open fetches little of each of a device's sources, since it may wait its turn.
-func (inv *inventory) open(ctx context.Context, device string) *query {
-	x := inv.devices[device]
-	delete(inv.devices, device)
-	q := inv.store.newQuery(ctx, device, inv.bounds)
+func (f *fleetRead) open(ctx context.Context, device string) *query {
+	x := f.devices[device]
+	delete(f.devices, device)
+	q := f.store.newQuery(ctx, device, f.bounds)
 	q.shared = x.held
 	if x.damage != nil {
 		q.streams = append(q.streams, func(yield func(aggregator.Chunk, error) bool) {
@@ -302,7 +306,7 @@ func (inv *inventory) open(ctx context.Context, device string) *query {
 		return q
 	}
 	width := max(1, int(x.shards[aggregator.Short]))
-	p := paging{first: max(2, smallPage/width), bytes: readAhead / width, lazy: true}
+	p := prefetch{first: max(2, smallReply/width), bytes: readAhead / width, lazy: true}
 	for kind, shards := range x.shards {
 		for shard := range int(shards) {
 			q.read(source{aggregator.Kind(kind), shard}, p)

@@ -45,7 +45,11 @@ func sortKey(kind aggregator.Kind, nanos int64) string {
 
 // between selects the source's chunks whose last reading is from from to to.
 func (s source) between(device string, from, to int64) writer.Range {
-	return writer.Range{Partition: shardkey.Format(device, s.shard), From: sortKey(s.kind, from), To: sortKey(s.kind, to) + "~"}
+	return writer.Range{
+		Partition: shardkey.Format(device, s.shard),
+		From:      sortKey(s.kind, from),
+		To:        sortKey(s.kind, to) + "~",
+	}
 }
 
 // everyKind selects all chunks of one shard.
@@ -123,7 +127,8 @@ func chunkOf(device string, item writer.Item) (aggregator.Chunk, error) {
 	if !ok {
 		return c, errors.New("its sort key is not a kind, a time and a hash")
 	}
-	if c.Data, c.Deflated = item.Bytes(attrDeflated); !c.Deflated {
+	c.Data, c.Deflated = item.Bytes(attrDeflated)
+	if !c.Deflated {
 		text, ok := item.Text(attrText)
 		if !ok {
 			return c, fmt.Errorf("it has neither %q nor %q", attrText, attrDeflated)

@@ -98,9 +98,12 @@ func (r *run) eraseShard(ctx context.Context, device string, shard int, paged bo
 	return nil
 }
 
-// divided is chunks sorted by what an erasure does to them. What is left of
-// those that it cuts is in remainders.
-type divided struct{ kept, erased, cut, remainders []writer.Item }
+// divided is chunks sorted by what an erasure does to them.
+type divided struct {
+	kept, erased []writer.Item
+	// cut have some readings that go, and remainders are the chunks of their others.
+	cut, remainders []writer.Item
+}
 
 func (r *run) divide(device string, shard int, items []writer.Item) (d divided, _ error) {
 	for _, item := range items {
