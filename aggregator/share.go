@@ -77,7 +77,8 @@ func (e *encoder) spread(devices []device, top Node, least, most int) (pages []P
 		all[i] = placed{d, LeafOf(d.id), (len(d.id) + contentBytes(d.rows)) / deflatesTo}
 	}
 	depth := least
-	for depth < most && worthSkipping(all, top, depth) {
+	folding := most == LeafDepth // only a fold puts pages that deep
+	for depth < most && worthSkipping(all, top, depth, folding) {
 		depth++
 	}
 
@@ -96,7 +97,7 @@ func (e *encoder) spread(devices []device, top Node, least, most int) (pages []P
 // worthSkipping reports whether devices should skip the level at depth. That
 // spares a fold its writes, but makes more and smaller pages, each rounded up
 // to a unit. Nothing is spared at a level where the devices would have stayed.
-func worthSkipping(devices []placed, top Node, depth int) bool {
+func worthSkipping(devices []placed, top Node, depth int, folding bool) bool {
 	nodes := 1
 	for range depth - top.Depth() {
 		nodes *= Children
@@ -107,6 +108,11 @@ func worthSkipping(devices []placed, top Node, depth int) bool {
 	bytes := 0
 	for _, d := range devices {
 		bytes += d.bytes
+	}
+	// Small pages also deflate badly, and fill their node before its devices have a
+	// chunk's worth. A writer bears that to keep large fleets' polled nodes small.
+	if folding {
+		bytes /= 2
 	}
 	return pageUnits(devices, depth+1) <= pageUnits(devices, depth)+bytes/capacity.WriteUnitBytes
 }
