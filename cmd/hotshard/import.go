@@ -37,20 +37,20 @@ func importCommand(s *session) *cobra.Command {
 		Short: "Copy in a table that has one item for each event",
 		Long: `Scans TABLE and stores each item as a reading. Its attributes are read as the members of
 a message would be. TABLE is not changed, and running this again counts nothing twice.`,
-		Example: `  hotshard import --stack prod DeviceEvents --drop ttl --dry-run
+		Example: `  hotshard import --stack prod DeviceEvents --drop receivedAt --dry-run
   hotshard import --stack prod Readings --device-field PK --time-field SK --strip-prefix DEVICE#`,
 		Args: cobra.ExactArgs(1),
 		RunE: s.run(f.run),
 	}
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.items.Drop, "drop", nil,
-		"leave out this `FIELD`, such as a TTL or an index key; may be repeated")
+		"leave out this `FIELD`, such as an index key; may be repeated")
 	flags.StringArrayVar(&f.items.StripPrefixes, "strip-prefix", nil,
 		"cut this `PREFIX` off device ids and times; may be repeated")
 	flags.StringVar(&f.items.ValuesField, "values-field", "",
 		"take the values from this `ATTRIBUTE` alone: a map, or JSON as text")
 	flags.StringVar(&f.items.TTLField, "ttl-field", "",
-		"leave out items that have expired by this `ATTRIBUTE`, or none (default the table's own)")
+		"leave out this `ATTRIBUTE` and the items that have expired by it, or none (default the table's own)")
 	flags.IntVar(&f.segments, "segments", 4, "scan `N` parts of the table at once")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print a few readings as they would be stored, and write nothing")
 	return s.uses(cmd, slices.Concat([]app.Setting{app.TelemetryTable}, eventSettings, writeSettings)...)

@@ -28,7 +28,7 @@ type Options struct {
 	Drop          []string // --drop: dotted paths of attributes to leave out
 	StripPrefixes []string // --strip-prefix: what to cut off the front of a device id or a time
 	ValuesField   string   // --values-field: the one attribute that holds the values
-	TTLField      string   // the attribute by which items expire, if any
+	TTLField      string   // the attribute by which items expire, if any; it is left out
 }
 
 // A Reader turns items into events.
@@ -82,6 +82,8 @@ func (r *Reader) hasExpired(item writer.Item) bool {
 
 // yieldEvents yields an item's event, or those in its array of events.
 func (r *Reader) yieldEvents(attrs writer.Attrs, yield func(event.Event, error) bool) bool {
+	// The old writer added the TTL. With it, an event that also came as a message would count twice.
+	delete(attrs, r.TTLField)
 	r.openPayload(attrs)
 	for _, path := range r.Drop {
 		remove(attrs, path)
