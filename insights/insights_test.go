@@ -267,6 +267,7 @@ func TestHotshardsOwnKeysAreNoDevices(t *testing.T) {
 		{"#pages", insights.Node, true, "read too often for SharePages=true", "Writes:"},
 		{"a7#pages", insights.Node, false, "the stack's own traffic", "Reads:"},
 		{"#0", insights.Marker, true, "only scans read", "Writes:"},
+		{"#shards", insights.Layout, false, "writes the layout item once", "Reads:"},
 		{"#control", insights.Control, false, "a new store for each request", "Reads:"},
 	} {
 		run(t, 0, allKeys, func(f fleet) {

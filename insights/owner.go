@@ -15,6 +15,8 @@ const (
 	Node Kind = "node of shared pages"
 	// Marker is the one item that gives the version of the table's format.
 	Marker Kind = "format marker"
+	// Layout is the one item that says how all devices are stored, which queries read.
+	Layout Kind = "layout item"
 	// Control is the item through which writers and the folder coordinate.
 	Control Kind = "control item"
 )
@@ -25,6 +27,9 @@ func kindOf(key string) Kind {
 	}
 	if key == shardkey.Format("", 0) {
 		return Marker
+	}
+	if key == shardkey.Directory("") {
+		return Layout
 	}
 	if key == shardkey.Control {
 		return Control
@@ -75,6 +80,12 @@ var kindAdvice = map[Kind]struct{ reads, writes string }{
 	Marker: {
 		"Reads: only scans read the format marker. Look for a program that scans or exports very often.",
 		"Writes: the format marker needs writing only once. Look for a program that rewrites it.",
+	},
+	Layout: {
+		"Reads: each store that queries reads the layout item up to four times a second. " +
+			"Look for a program that makes a new store for each request.",
+		"Writes: a store with MinShards writes the layout item once. " +
+			"Look for a program that makes a new store for each request.",
 	},
 	Control: {
 		"Reads: something reads the control item very often. Look for a program that polls it or the fleet.",
