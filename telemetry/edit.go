@@ -16,33 +16,33 @@ type editResult struct {
 }
 
 // editTree folds the pages that an edit concerns, with no other fold at work on
-// them. An edit that names no devices, or none at all, folds every page all the
-// way. Before that it calls first, if set, equally undisturbed.
-func (s *Store) editTree(
-	ctx context.Context, edit *aggregator.Edit, first func(context.Context, *run) error,
-) (result editResult, _ error) {
+// them, and erases from chunks what it erases from those. An edit that names no
+// devices, or none at all, folds every page all the way.
+func (s *Store) editTree(ctx context.Context, edit *aggregator.Edit) (result editResult, _ error) {
 	partitions, top := nodesAt(partitionDepth), aggregator.Root
 	all := edit == nil || len(edit.Devices) == 0
 	if !all {
 		partitions, top = ownersOf(edit.Devices)
 	}
-	err := s.exclusively(ctx, top, func(held *heldClaim) (err error) {
+	err := s.exclusively(ctx, top, func(held *heldClaim) error {
 		r := s.newRun(held, emptyPlan())
 		r.all, r.edit = all, edit
-		if first != nil {
-			err = first(held.ctx, r)
-		}
-		if err == nil {
-			err = r.foldPaths(held.ctx, partitions)
-		}
+		err := r.applyEdit(held.ctx, partitions)
 		result = editResult{r.result, r.erasedItems}
 		return err
 	})
 	return result, err
 }
 
-// foldPaths folds the nodes in some partitions, and those above them.
-func (r *run) foldPaths(ctx context.Context, partitions []aggregator.Node) error {
+// applyEdit folds the nodes in some partitions, and those above them.
+//
+// An erasure goes through its devices' chunks first, so that what stays has new
+// traces before the old ones go. It does so again last, since the fold has also
+// dropped the traces of chunks that were written in between.
+func (r *run) applyEdit(ctx context.Context, partitions []aggregator.Node) error {
+	if err := r.eraseChunks(ctx); err != nil {
+		return err
+	}
 	paged, err := r.store.isPaged(ctx)
 	if err != nil || !paged {
 		return err
@@ -52,7 +52,10 @@ func (r *run) foldPaths(ctx context.Context, partitions []aggregator.Node) error
 	}
 	surveyErr := r.survey(ctx, partitions)
 	foldErr := r.foldLevels(ctx)
-	return cmp.Or(surveyErr, foldErr)
+	if err := cmp.Or(surveyErr, foldErr); err != nil {
+		return err
+	}
+	return r.eraseChunks(ctx)
 }
 
 // ownersOf returns the partitions that own devices, and the deepest node that

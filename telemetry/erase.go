@@ -44,12 +44,15 @@ func (s *Store) Erase(ctx context.Context, devices []string, from, to time.Time)
 	if len(devices) == 0 {
 		return 0, nil
 	}
-	edited, err := s.editTree(ctx, edit, eraseChunks)
+	edited, err := s.editTree(ctx, edit)
 	return edited.erasedItems, err
 }
 
-// eraseChunks applies the run's edit to its devices' own items.
-func eraseChunks(ctx context.Context, r *run) error {
+// eraseChunks applies the run's erasure, if it has one, to its devices' own items.
+func (r *run) eraseChunks(ctx context.Context) error {
+	if !r.erases() {
+		return nil
+	}
 	devices := slices.Sorted(maps.Keys(r.edit.Devices))
 	l, widths, err := r.store.readWidths(ctx, devices...)
 	if err != nil {
@@ -62,7 +65,9 @@ func eraseChunks(ctx context.Context, r *run) error {
 		for shard := 0; shard < widths[i] && !failed.Load(); shard++ {
 			group.Go(func() error {
 				err := r.eraseShard(ctx, device, shard, l.paged)
-				failed.CompareAndSwap(false, err != nil)
+				if err != nil {
+					failed.Store(true)
+				}
 				return err
 			})
 		}
@@ -83,7 +88,7 @@ func (r *run) eraseShard(ctx context.Context, device string, shard int, paged bo
 		if err := r.write(ctx, parts.remainders, r.store.hot.Put); err != nil {
 			return err
 		}
-		// The traces of erased readings go next, and these take their place.
+		// These take the place of the traces of erased readings.
 		if paged {
 			if err := r.trace(ctx, append(parts.kept, parts.remainders...)); err != nil {
 				return err

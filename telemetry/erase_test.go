@@ -192,3 +192,23 @@ func TestManyErasuresAtOnceAllFinish(t *testing.T) {
 		})
 	}
 }
+
+func TestAChunkWrittenDuringAnErasureIsNotLeftWithoutItsTrace(t *testing.T) {
+	inVirtualTime(t, dynamo.Config{}, func(t *testing.T, env *sandboxtest.Env) {
+		p := sharing(t, env.Tables, telemetry.Config{})
+		var once sync.Once
+		eraser := intercepted(t, env, func(call model.Call, next func() error) error {
+			if bytes.Contains(call.Body, []byte(`#pages"`)) {
+				once.Do(func() { p.write(series("loud", 300, time.Millisecond)...) })
+			}
+			return next()
+		})
+		if _, err := eraser.Delete(t.Context(), "loud"); err != nil {
+			t.Fatal(err)
+		}
+		stored, listed := len(p.query("loud", telemetry.Range{})), p.devices(telemetry.DeviceFilter{}).Len()
+		if stored > 0 && listed == 0 {
+			t.Errorf("the device has %d readings, and is not listed", stored)
+		}
+	})
+}

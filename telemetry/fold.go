@@ -76,7 +76,7 @@ func (s *Store) Fold(ctx context.Context, o FoldOptions) (result FoldResult, err
 	if err != nil || !o.All {
 		return result, err
 	}
-	edited, err := s.editTree(ctx, nil, nil)
+	edited, err := s.editTree(ctx, nil)
 	edited.KeptUp, edited.RosterComplete = result.KeptUp, result.RosterComplete
 	result.add(edited.FoldResult)
 	return result, err

@@ -37,7 +37,7 @@ func (c Config) expiry(now time.Time) time.Time {
 // items that it changes.
 func (s *Store) ApplyRetention(ctx context.Context) (int, error) {
 	expires := s.cfg.expiry(time.Now())
-	edited, err := s.editTree(ctx, &aggregator.Edit{Expires: &expires}, nil)
+	edited, err := s.editTree(ctx, &aggregator.Edit{Expires: &expires})
 	if err != nil {
 		return edited.Pages, err
 	}
