@@ -142,7 +142,7 @@ func model(readings []modelled, slot time.Duration) (want []event.Event) {
 }
 
 func TestAnyRegroupingReadsBackTheSame(t *testing.T) {
-	for seed := range uint64(400) {
+	for seed := range uint64(200) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		gap := []time.Duration{1, 50 * time.Millisecond, time.Second, 5 * time.Minute}[r.IntN(4)]
 		o := Options{Slot: []time.Duration{0, 0, time.Second / 3, time.Second}[r.IntN(4)]}

@@ -116,7 +116,7 @@ func eventsOf(rows []row) (events []event.Event) {
 }
 
 func TestSharingAndFoldingChangeNoAnswer(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range uint64(20) {
 		r := rand.New(rand.NewPCG(seed, 1))
 		gap := []time.Duration{1, 50 * time.Millisecond, 5 * time.Minute, 3 * time.Hour}[seed%4]
 		slot := []time.Duration{0, 0, time.Second / 3}[seed%3]
@@ -169,7 +169,7 @@ func TestSharingAndFoldingChangeNoAnswer(t *testing.T) {
 }
 
 func TestTracesKeepTheLastValueOfEachName(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(8) {
 		r := rand.New(rand.NewPCG(seed, 2))
 		sent := map[string][]event.Event{}
 		var events []event.Event

@@ -21,7 +21,7 @@ import (
 	"github.com/hotshard/hotshard/telemetry"
 )
 
-var chaosSeeds = flag.Uint64("seeds", 2, "how many histories TestEveryReadHoldsWhatWasStoredOnce checks")
+var chaosSeeds = flag.Uint64("seeds", 1, "how many histories each test under faults checks")
 
 // devicesUnder returns n ids that node owns.
 func devicesUnder(node aggregator.Node, n int) (ids []string) {

@@ -285,7 +285,7 @@ func (r *rollout) run(p process, batches int) {
 }
 
 func TestFleetAnswersEqualAPlainComputation(t *testing.T) {
-	for seed := range *chaosSeeds / 2 {
+	for seed := range *chaosSeeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { synctest.Test(t, func(t *testing.T) { runRollout(t, seed) }) })
 	}
 }
@@ -354,8 +354,7 @@ func TestARosterThatLapsesDuringTheReadIsNotTrusted(t *testing.T) {
 }
 
 func TestRatesAreTheSameWhereverTheReadingsAre(t *testing.T) {
-	inVirtualTime(t, dynamo.Config{}, func(t *testing.T, env *sandboxtest.Env) {
-		time.Sleep(time.Until(epoch.Add(time.Hour)))
+	inVirtualTimeFrom(t, epoch.Add(time.Hour), dynamo.Config{}, func(t *testing.T, env *sandboxtest.Env) {
 		p := sharing(t, env.Tables, telemetry.Config{})
 		events := slices.Concat(series("10Hz", 36001, 100*time.Millisecond)[30000:], series("30s", 121, 30*time.Second),
 			series("15min", 5, 15*time.Minute), series("stopped", 600, time.Second))

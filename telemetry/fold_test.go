@@ -1,14 +1,17 @@
 package telemetry_test
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/hotshard/hotshard/event"
 	"github.com/hotshard/hotshard/sandbox/dynamo"
+	"github.com/hotshard/hotshard/sandbox/model"
 	"github.com/hotshard/hotshard/sandbox/sandboxtest"
 	"github.com/hotshard/hotshard/shardkey"
 	"github.com/hotshard/hotshard/telemetry"
@@ -145,4 +148,26 @@ func TestARunKilledAtAnyCallLosesNothing(t *testing.T) {
 			t.Errorf("a run made only %d calls", len(events)/3)
 		}
 	})
+}
+
+// A slow query reads its path twice: at once, and then top down.
+func TestASlowQueryMissesNothingThatAFoldMoves(t *testing.T) {
+	for foldBefore := int64(1); foldBefore <= 2; foldBefore++ {
+		inVirtualTime(t, dynamo.Config{}, func(t *testing.T, env *sandboxtest.Env) {
+			p, events := sharing(t, env.Tables, telemetry.Config{}), fleet(5, 0)
+			p.write(events...)
+			time.Sleep(25 * time.Hour)
+			var rootReads atomic.Int64
+			reader := intercepted(t, env, func(call model.Call, next func() error) error {
+				if bytes.Contains(call.Body, []byte(`"#pages"`)) {
+					time.Sleep(5 * time.Second)
+					if rootReads.Add(1) == foldBefore {
+						p.fold(telemetry.FoldOptions{})
+					}
+				}
+				return next()
+			})
+			same(t, reader.query("quiet1", telemetry.Range{}), events[1:2])
+		})
+	}
 }

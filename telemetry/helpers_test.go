@@ -50,7 +50,17 @@ func start(t testing.TB, tables sandboxtest.Tables, cfg telemetry.Config) proces
 
 func inVirtualTime(t *testing.T, cfg dynamo.Config, test func(*testing.T, *sandboxtest.Env)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) { test(t, sandboxtest.New(t, model.Config{Seed: 1, DynamoDB: cfg})) })
+	inVirtualTimeFrom(t, time.Time{}, cfg, test)
+}
+
+// inVirtualTimeFrom moves the clock on before there is a sandbox, which would
+// otherwise work through each minute on the way.
+func inVirtualTimeFrom(t *testing.T, now time.Time, cfg dynamo.Config, test func(*testing.T, *sandboxtest.Env)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Until(now))
+		test(t, sandboxtest.New(t, model.Config{Seed: 1, DynamoDB: cfg}))
+	})
 }
 
 // onStorage runs a test on the tables of [sandboxtest.Storage], in virtual time if it can.

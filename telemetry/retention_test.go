@@ -50,8 +50,7 @@ func TestNoWriteShortensAReadingsLifeButApplyingTheRetentionDoes(t *testing.T) {
 }
 
 func TestRetentionCountsFromTheWrite(t *testing.T) {
-	inVirtualTime(t, dynamo.Config{}, func(t *testing.T, env *sandboxtest.Env) {
-		time.Sleep(time.Until(epoch.AddDate(1, 0, 0)))
+	inVirtualTimeFrom(t, epoch.AddDate(1, 0, 0), dynamo.Config{}, func(t *testing.T, env *sandboxtest.Env) {
 		kept, backfill := reading("d", 0, 1), reading("d", time.Minute, 2)
 		forever := start(t, env.Tables, telemetry.Config{})
 		forever.write(kept)

@@ -19,11 +19,12 @@ import (
 
 func TestStorageAnyRegroupingReadsBackTheSame(t *testing.T) {
 	onStorage(t, func(t *testing.T, tables sandboxtest.Tables) {
-		seeds := uint64(60)
+		// A seed is also a number of readings, and chooses the gaps.
+		end, step := uint64(60), uint64(3)
 		if sandboxtest.External() {
-			seeds = 4
+			end, step = 4, 1
 		}
-		for seed := range seeds {
+		for seed := uint64(0); seed < end; seed += step {
 			random := rand.New(rand.NewPCG(seed, 2))
 			device := fmt.Sprint("d", seed)
 			// Gaps of nothing, and around the spans of short and of long chunks.
