@@ -101,7 +101,9 @@ func (e *Erasure) part(m Message, owner string) (others []byte, found bool) {
 			found = found || changed
 			others = append(append(others, '\n'), rest...)
 		} else if e.covers(m.Sent) {
-			found = found || owner == e.device || owner == "" && e.mention.MatchString(m.Body)
+			// In an array of events, a bad element may be the device's whoever owns the object.
+			mayHoldIt := owner == "" || len(e.parser.arrays) > 0
+			found = found || owner == e.device || mayHoldIt && e.mention.MatchString(m.Body)
 		}
 	}
 	return others, found

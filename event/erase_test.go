@@ -92,3 +92,29 @@ func TestErasureKeepsTheIdentitiesOfWhatSharedAWrapper(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+// FuzzErasure wants every event of other devices to stay as it was, and none of the device's.
+func FuzzErasure(f *testing.F) {
+	f.Add(`[{"device":"a"},{"device":"b"},x]` + "\n" + `{"device":"b","n":nan}{"device":"a"}`)
+	f.Add(`{"detail-type":"t","detail":[{"device":"a"},{"device":"b"},7]}`)
+	f.Fuzz(func(t *testing.T, body string) {
+		p, m := new(event.Parser), event.Message{ID: "m", Sent: ruleRan, Body: body}
+		var before, after event.Batch
+		p.Parse(m, &before)
+		m.Body, _ = p.Erasure("a", time.Time{}, time.Time{}).Apply(m)
+		p.Parse(m, &after)
+		left := map[string]bool{}
+		for _, e := range after.Events {
+			left[string(e.AppendJSON(nil))] = true
+			if e.Device == "a" {
+				t.Fatalf("the device is still in %q", m.Body)
+			}
+		}
+		for _, e := range before.Events {
+			if e.Device == "a" || left[string(e.AppendJSON(nil))] {
+				continue
+			}
+			t.Fatalf("%s is not in %q", e.AppendJSON(nil), m.Body)
+		}
+	})
+}

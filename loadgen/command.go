@@ -150,7 +150,7 @@ func (j *job) validate(args []string, given func(flag string) bool) error {
 		{telemetry && j.processes != 1, "--processes is for the ledger scenarios: telemetry has as many functions as the template allows"},
 		{telemetry && given("via") && j.via != burst.ViaQueue && !streamed,
 			fmt.Sprintf("--via must be queue or stream for telemetry, not %q", j.via)},
-		{streamed && j.stack != "", "--via stream needs the sandbox: a real stream does not say when it has been read"},
+		{streamed && j.stack != "", "--via stream runs only on the sandbox"},
 		{streamed && j.parameters["TelemetryStream"] == "OFF", "--via stream needs TelemetryStream=ON_DEMAND or PROVISIONED"},
 		{ledger && given("via") && !via.Valid(), fmt.Sprintf("--via must be go, queue or http for %s, not %q", j.scenario, j.via)},
 		{telemetry && given("callers"), "--callers is for the ledger scenarios"},

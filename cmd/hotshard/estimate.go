@@ -48,15 +48,17 @@ func estimateWait(ctx context.Context, client *cloudwatch.Client, url string, de
 	return age, wait, nil
 }
 
-// streamAge returns how many seconds the stream's slowest reader is behind, or nil.
-func streamAge(ctx context.Context, client *cloudwatch.Client, name string) (*float64, error) {
+// streamAge returns how many seconds the stream's slowest reader was behind at the
+// last time that CloudWatch knows of, or nil.
+func streamAge(ctx context.Context, client *cloudwatch.Client, name string) (at time.Time, age *float64, _ error) {
 	stream := cwtypes.Dimension{Name: new("StreamName"), Value: &name}
 	query := metricQuery("age", "AWS/Kinesis", "GetRecords.IteratorAgeMilliseconds", "Maximum", stream)
 	out, err := recentMetrics(ctx, client, query)
 	if err != nil || len(out.MetricDataResults) == 0 || len(out.MetricDataResults[0].Values) == 0 {
-		return nil, err
+		return at, nil, err
 	}
-	return new(math.Round(out.MetricDataResults[0].Values[0] / 1000)), nil
+	result := out.MetricDataResults[0]
+	return result.Timestamps[0], new(math.Ceil(result.Values[0] / 1000)), nil
 }
 
 func metricQuery(id, namespace, name, statistic string, of cwtypes.Dimension) cwtypes.MetricDataQuery {

@@ -63,9 +63,6 @@ func (f *sendFlags) send(ctx context.Context, c call) error {
 	if err != nil {
 		return err
 	}
-	if f.wait && !f.direct && c.usesStream() {
-		return wrongCall("--wait needs the queue: a stream does not say when its records have been read")
-	}
 	var size int64
 	for _, name := range c.args { // a misspelt name should not turn up halfway
 		if name != "-" {
@@ -88,6 +85,9 @@ func (f *sendFlags) send(ctx context.Context, c call) error {
 	}
 	err = l.finish(ctx, err)
 	if f.wait && !f.direct && l.summary.Sent > 0 {
+		if c.usesStream() {
+			err = errors.Join(err, waitForStream(ctx, c))
+		}
 		err = errors.Join(err, waitUntilEmpty(ctx, c, 1, app.TelemetryQueueURL))
 	}
 	return err

@@ -37,7 +37,7 @@ var ownDefaults = map[app.Setting]string{app.Writers: "1"}
 
 // Settings that commands take together.
 var (
-	eventSettings = []app.Setting{app.DeviceField, app.TimeField, app.EventsField, app.DropFields, app.Timezone, app.IotDeviceSegment}
+	eventSettings = []app.Setting{app.DeviceField, app.TimeField, app.EventsField, app.DropFields, app.Timezone}
 	writeSettings = []app.Setting{app.MinShards, app.MaxShards, app.Writers, app.RetentionDays, app.MaxDeviceRate, app.SharePages}
 	queueSettings = []app.Setting{app.TelemetryQueueURL, app.LedgerQueueURL, app.FairQueueURL}
 	dlqSettings   = []app.Setting{app.DLQURL, app.TelemetryDLQURL, app.LedgerDLQURL, app.FairDLQURL, app.FailedRecordsBucket}

@@ -2,9 +2,12 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
+	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
 	"github.com/spf13/cobra"
 
@@ -32,14 +35,13 @@ func statusCommand(s *session) *cobra.Command {
 		Long: `The backlog includes messages in flight. Its age and the rate behind the estimated wait come
 from CloudWatch, which runs a minute or two behind; they are empty when it cannot tell.
 SQS's counts can be a minute old, so on AWS --wait takes over two minutes.
-A stream has a row too, with its age and the batches that Lambda gave up on. --wait does
-not wait for it.`,
+A stream has a row too, with its age and the batches that Lambda gave up on.`,
 		Example: `  hotshard status --stack prod
   hotshard status --local --wait`,
 		Args: cobra.NoArgs,
 		RunE: s.run(func(ctx context.Context, c call) error { return showStatus(ctx, c, wait) }),
 	}
-	cmd.Flags().BoolVar(&wait, "wait", false, "first wait until every queue is empty")
+	cmd.Flags().BoolVar(&wait, "wait", false, "first wait until the stream is read and every queue is empty")
 	return s.uses(cmd, slices.Concat(queueSettings, []app.Setting{app.TelemetryStream}, dlqSettings)...)
 }
 
@@ -49,6 +51,9 @@ func showStatus(ctx context.Context, c call, wait bool) error {
 		return app.Missing(queueSettings...)
 	}
 	if wait {
+		if err := waitForStream(ctx, c); err != nil {
+			return err
+		}
 		// The last messages may have moved on to another queue or become dead
 		// letters, and those counts lag too. The second round waits for them.
 		if err := waitUntilEmpty(ctx, c, 2, queueSettings...); err != nil {
@@ -95,7 +100,7 @@ func printStreamStatus(ctx context.Context, c call, metrics *cloudwatch.Client) 
 		return nil
 	}
 	status := queueStatus{Queue: "stream"}
-	status.AgeSeconds, err = streamAge(ctx, metrics, name)
+	_, status.AgeSeconds, err = streamAge(ctx, metrics, name)
 	if err != nil {
 		output.Notef("The stream's age is unknown; it needs cloudwatch:GetMetricData: %v", err)
 	}
@@ -108,6 +113,33 @@ func printStreamStatus(ctx context.Context, c call, metrics *cloudwatch.Client) 
 	}
 	c.out.Record(status)
 	return nil
+}
+
+// waitForStream waits until any stream has been read up to the present. Wait for the
+// queue afterwards, which also gives the last batch its time.
+func waitForStream(ctx context.Context, c call) error {
+	name, began := c.Settings(app.TelemetryStream), time.Now()
+	if name == "" {
+		return nil
+	}
+	progress := output.NewProgress("seconds behind in the stream")
+	defer progress.Stop()
+	metrics := cloudwatch.NewFromConfig(c.AWS)
+	for {
+		at, age, err := streamAge(ctx, metrics, name)
+		if err != nil {
+			return fmt.Errorf("waiting for the stream, which needs cloudwatch:GetMetricData: %w", err)
+		}
+		if age != nil && at.Sub(began).Seconds() > *age {
+			return nil
+		}
+		progress.Set(int(aws.ToFloat64(age)))
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }
 
 // waitUntilEmpty waits for the queues that the settings name to empty, so many times over.

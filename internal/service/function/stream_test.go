@@ -108,6 +108,26 @@ func TestAHighReceiveCountAloneMakesNoDeadLetter(t *testing.T) {
 	})
 }
 
+func TestASlowTableDoesNotUseUpTheReceivesOfSuspects(t *testing.T) {
+	withStack(t, nil, func(t *testing.T, r rig) {
+		slow := model.WithInterceptor(func(_ context.Context, call model.Call, next func() error) error {
+			if call.Service == "dynamodb" {
+				time.Sleep(time.Minute)
+			}
+			return next()
+		})
+		r.send(stack.TelemetryQueue, body("d", 0, 1), body("d", 0, 2), body("d", 0, 3))
+		must(r.Map(r.Stack.MappingConfig(stack.TelemetryQueue, r.ingest(slow))))
+		time.Sleep(time.Hour)
+		for _, m := range r.Stack.Queue(stack.TelemetryQueue).Peek() {
+			if m.ReceiveCount < 10 || m.ReceiveCount > 26 { // a hundred must last four hours
+				t.Errorf("%d receives in an hour", m.ReceiveCount)
+			}
+		}
+		r.wantLetters(stack.TelemetryDlq, nil)
+	})
+}
+
 func TestBadRecordsAreSetAsideWithTheirBytes(t *testing.T) {
 	withStack(t, oneShard, func(t *testing.T, r rig) {
 		r.run()

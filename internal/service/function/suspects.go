@@ -22,6 +22,9 @@ const (
 	suspectGroups = 32
 	// suspectRetry is how soon a group comes again if the function dies on it.
 	suspectRetry = 15 * time.Second
+	// A group that is slow or fails is hidden for slowRetry instead, which outlasts
+	// the invocation. Otherwise a throttled table would use up its receives.
+	slowAfter, slowRetry = 10 * time.Second, time.Minute
 )
 
 func (r *record) suspect() bool { return r.receives() >= suspectReceives }
@@ -47,20 +50,10 @@ func groups(records []record) (all [][]record) {
 // workInGroups does the work of a batch that has suspects. It finishes the groups
 // that it can, and deletes their messages itself.
 func (c *consumer) workInGroups(ctx context.Context, records []record) (metrics []metric) {
-	url, tried := records[0].queueURL(), 0
+	tried := 0
 	for _, group := range groups(records) {
 		tried += len(group)
-		// Neither call to SQS is needed for a right result, so their errors do not count.
-		if group[0].suspect() {
-			c.meter.log.InfoContext(ctx, "trying messages that came before",
-				"messages", len(group), "firstId", group[0].MessageID, "receives", group[0].receives())
-			changes := make([]queues.VisibilityChange, len(group))
-			for i := range group {
-				changes[i] = queues.VisibilityChange{ReceiptHandle: group[i].ReceiptHandle, After: suspectRetry}
-			}
-			_ = queues.SetVisibility(ctx, c.app.SQS(), url, changes)
-		}
-		metrics = append(metrics, c.work(ctx, group)...)
+		metrics = append(metrics, c.try(ctx, group)...)
 		if tried == len(records) {
 			break
 		}
@@ -77,7 +70,31 @@ func (c *consumer) workInGroups(ctx context.Context, records []record) (metrics 
 				handles = append(handles, group[i].ReceiptHandle)
 			}
 		}
-		_ = queues.Delete(ctx, c.app.SQS(), url, handles)
+		// If this fails, the reply deletes them, or they come again.
+		_ = queues.Delete(ctx, c.app.SQS(), group[0].queueURL(), handles)
+	}
+	return metrics
+}
+
+// try does the work of one group, so that suspects come again soon if it kills the function.
+func (c *consumer) try(ctx context.Context, group []record) []metric {
+	if !group[0].suspect() {
+		return c.work(ctx, group)
+	}
+	c.meter.log.InfoContext(ctx, "trying messages that came before",
+		"messages", len(group), "firstId", group[0].MessageID, "receives", group[0].receives())
+	hideFor := func(d time.Duration) {
+		changes := make([]queues.VisibilityChange, len(group))
+		for i := range group {
+			changes[i] = queues.VisibilityChange{ReceiptHandle: group[i].ReceiptHandle, After: d}
+		}
+		_ = queues.SetVisibility(ctx, c.app.SQS(), group[0].queueURL(), changes) // only the timing depends on it
+	}
+	hideFor(suspectRetry)
+	slow := time.AfterFunc(slowAfter, func() { hideFor(slowRetry) })
+	metrics := c.work(ctx, group)
+	if slow.Stop() && len(failures(group)) > 0 {
+		hideFor(slowRetry)
 	}
 	return metrics
 }

@@ -3,6 +3,7 @@ package cloudwatch
 import "time"
 
 // streamPoints answers for Kinesis, with the present age of the oldest unfinished record.
+// Its one point has the present second, where AWS would give a past minute.
 func (s service) streamPoints(w window, stat metricStat) (map[time.Time]float64, error) {
 	m := stat.Metric
 	if m.MetricName != "GetRecords.IteratorAgeMilliseconds" || stat.Stat != "Maximum" {
@@ -12,7 +13,8 @@ func (s service) streamPoints(w window, stat metricStat) (map[time.Time]float64,
 		return nil, nil
 	}
 	stream := s.kinesis.Stream(m.Dimensions[0].Value)
-	now, inWindow := w.point(time.Now().Truncate(time.Minute), stat.Period)
+	now := time.Now().Truncate(time.Second)
+	_, inWindow := w.point(now, stat.Period)
 	if stream == nil || !inWindow {
 		return nil, nil
 	}
