@@ -2,7 +2,7 @@ package telemetry
 
 import (
 	"bytes"
-	"compress/zlib"
+	"cmp"
 	"encoding/binary"
 	"hash/crc32"
 	"maps"
@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/klauspost/compress/zlib"
 
 	"github.com/hotshard/hotshard/aggregator"
 	"github.com/hotshard/hotshard/writer"
@@ -115,9 +117,14 @@ var plannedNodes = sync.OnceValue(func() (nodes []aggregator.Node) {
 })
 
 func (p plan) encode() writer.Item {
-	var dense []byte
-	for _, node := range plannedNodes() {
-		dense = binary.BigEndian.AppendUint16(dense, uint16(min(p.weights[node]/weightUnit, math.MaxUint16)))
+	nodes := plannedNodes()
+	levelByLevel := func(a, b aggregator.Node) int { return cmp.Or(a.Depth()-b.Depth(), cmp.Compare(a, b)) }
+	dense := make([]byte, 2*len(nodes))
+	for node, weight := range p.weights {
+		i, planned := slices.BinarySearchFunc(nodes, node, levelByLevel)
+		if planned {
+			binary.BigEndian.PutUint16(dense[2*i:], uint16(min(weight/weightUnit, math.MaxUint16)))
+		}
 	}
 	var packed bytes.Buffer
 	w := zlib.NewWriter(&packed)

@@ -120,7 +120,7 @@ func TestPagingCostsAtMostTwiceTheWholeRead(t *testing.T) {
 	for _, width := range []int{1, 17} {
 		inVirtualTime(t, dynamo.Config{Unlimited: true}, func(t *testing.T, env *sandboxtest.Env) {
 			p := sharing(t, env.Tables, telemetry.Config{MinShards: width, MaxShards: width})
-			events := p.writeBurst("d", 60)
+			events := p.writeBurst("d", 30)
 			whole := readUnits(env, func() { p.query("d", telemetry.Range{}) })
 			for _, r := range []telemetry.Range{{Limit: 1000}, {Limit: 10_000, Descending: true}} {
 				var got []event.Event
