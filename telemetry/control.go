@@ -22,7 +22,7 @@ const (
 
 	attrHeartbeat = "heartbeat"
 	attrUntraced  = "untraced"
-	attrUntil     = "until"
+	attrUntil     = "validUntil"
 )
 
 func controlKey(sort string) writer.Key { return writer.Key{Partition: shardkey.Control, Sort: sort} }

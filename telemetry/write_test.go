@@ -88,6 +88,15 @@ func TestATableWithOtherKeyNames(t *testing.T) {
 		open("b/").write(reading("d", 0, 99))
 		open("a/").holds("d", ours)
 		same(t, collect(t, open("a/").Export(t.Context())), ours)
+
+		shared := open("a/")
+		shared.fold(telemetry.FoldOptions{})
+		shared.write(reading("e", 0, 1))
+		if n, err := shared.Delete(t.Context(), "d"); n == 0 || err != nil {
+			t.Errorf("erased %d items: %v", n, err)
+		}
+		shared.exports([]event.Event{reading("e", 0, 1)})
+		open("b/").exports([]event.Event{reading("d", 0, 99)})
 	})
 }
 
