@@ -36,7 +36,7 @@ func Example() {
 		log.Panic(err)
 	}
 	if unsent, ok := errors.AsType[*producer.UnsentError](p.Close(ctx)); ok {
-		log.Fatalf("keep %d events and send them again later: %v", len(unsent.Events), unsent.Err)
+		log.Panicf("keep %d events and send them again later: %v", len(unsent.Events), unsent.Err)
 	}
 	fmt.Println("all sent")
 	// Output: all sent

@@ -37,7 +37,7 @@ func dlqCommand(s *session) *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    s.run(func(ctx context.Context, c call) error { return listLetters(ctx, c, limit) }),
 	}, dlqSettings...)
-	list.Flags().IntVar(&limit, "limit", 1000, "the most letters to print from each dead-letter queue, and from the bucket")
+	list.Flags().IntVar(&limit, "limit", 1000, "the most letters to print from each dead-letter queue or bucket")
 
 	redrive := s.uses(&cobra.Command{
 		Use:   "redrive [ID...]",

@@ -40,7 +40,9 @@ var (
 	eventSettings = []app.Setting{app.DeviceField, app.TimeField, app.EventsField, app.DropFields, app.Timezone}
 	writeSettings = []app.Setting{app.MinShards, app.MaxShards, app.Writers, app.RetentionDays, app.MaxDeviceRate, app.SharePages}
 	queueSettings = []app.Setting{app.TelemetryQueueURL, app.LedgerQueueURL, app.FairQueueURL}
-	dlqSettings   = []app.Setting{app.DLQURL, app.TelemetryDLQURL, app.LedgerDLQURL, app.FairDLQURL, app.FailedRecordsBucket}
+	dlqSettings   = []app.Setting{
+		app.DLQURL, app.TelemetryDLQURL, app.LedgerDLQURL, app.FairDLQURL, app.FailedRecordsBucket,
+	}
 )
 
 // A session is what every command shares: where the stack is, and how to print.

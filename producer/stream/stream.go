@@ -103,7 +103,7 @@ func (w *Writer) attempt(ctx context.Context, records [][]byte, unsent []int, er
 	transient := err == nil || ctx.Err() != nil ||
 		retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool()
 	if err == nil && len(out.Records) != len(unsent) {
-		err = fmt.Errorf("Kinesis answered for %d records of %d", len(out.Records), len(unsent))
+		err = fmt.Errorf("the stream answered for %d records of %d", len(out.Records), len(unsent))
 	}
 	for n, i := range unsent {
 		cause := err

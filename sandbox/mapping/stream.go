@@ -106,11 +106,13 @@ func (s *Stream) gather(shard int) (batch []shardRecord) {
 }
 
 func encodeRecord(streamARN string, shard int, r stream.Record) []byte {
-	b := appendText(make([]byte, 0, 640+len(r.Data)*4/3), `{"kinesis":{"kinesisSchemaVersion":"1.0","partitionKey":`, r.PartitionKey)
+	b := make([]byte, 0, 640+base64.StdEncoding.EncodedLen(len(r.Data)))
+	b = appendText(b, `{"kinesis":{"kinesisSchemaVersion":"1.0","partitionKey":`, r.PartitionKey)
 	b = appendText(b, `,"sequenceNumber":`, r.Sequence)
 	b = base64.StdEncoding.AppendEncode(append(b, `,"data":"`...), r.Data)
 	b = fmt.Appendf(b, `","approximateArrivalTimestamp":%d.%03d}`, r.Arrived.Unix(), r.Arrived.Nanosecond()/1e6)
-	b = appendText(b, `,"eventSource":"aws:kinesis","eventVersion":"1.0","eventID":`, stream.ShardID(shard)+":"+r.Sequence)
+	b = append(b, `,"eventSource":"aws:kinesis","eventVersion":"1.0"`...)
+	b = appendText(b, `,"eventID":`, stream.ShardID(shard)+":"+r.Sequence)
 	b = append(b, `,"eventName":"aws:kinesis:record","awsRegion":"`+wire.Region+`"`...)
 	b = append(b, `,"invokeIdentityArn":"arn:aws:iam::`+wire.Account+`:role/hotshard-IngestRole"`...)
 	return append(appendText(b, `,"eventSourceARN":`, streamARN), '}')

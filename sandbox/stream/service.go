@@ -94,7 +94,8 @@ func (s *Service) check(name string, entries ...entry) (*Stream, error) {
 		total += size
 	}
 	if len(entries) < 1 || len(entries) > maxCallRecords || total > maxCallBytes {
-		return nil, wire.Errorf("ValidationException", "a call has 1 to %d records of %d bytes", maxCallRecords, maxCallBytes)
+		return nil, wire.Errorf("ValidationException",
+			"a call has 1 to %d records of %d bytes", maxCallRecords, maxCallBytes)
 	}
 	stream := s.Stream(name)
 	if stream == nil {

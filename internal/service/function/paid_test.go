@@ -65,7 +65,7 @@ var troubles = map[string]func(c *checkout){
 	"ten minutes of backlog": func(c *checkout) {
 		// What counts is how long the backlog takes, so a slow table stands in for a long one.
 		c.consumer.Close()
-		messages := map[string]int{stack.LedgerQueue: 2400, stack.FairQueue: 1200}[c.queueID]
+		messages := map[string]int{stack.LedgerQueue: 1250, stack.FairQueue: 1200}[c.queueID]
 		pause := map[string]time.Duration{stack.LedgerQueue: 25 * time.Second, stack.FairQueue: 5 * time.Second}[c.queueID]
 		for n := range messages {
 			c.enqueue("orders", order("same", "mug", 1)+strings.Repeat(" ", n%2000))
@@ -82,6 +82,7 @@ var troubles = map[string]func(c *checkout){
 			}, err
 		})
 		cfg.BatchSize = min(cfg.BatchSize, 50)
+		cfg.MaxConcurrency = 1
 		must(c.Map(cfg))
 		start := time.Now()
 		c.drain(c.queueID, 30*time.Minute)
@@ -123,8 +124,7 @@ func TestNoConfirmThatWasQueuedInTimeLoses(t *testing.T) {
 			t.Run(name+"/"+queueID, func(t *testing.T) {
 				cfg := model.Published()
 				cfg.SQS.CountLag = time.Minute
-				slow := map[string]string{"LedgerConcurrency": "2"} // so that a backlog lasts
-				withModel(t, cfg, slow, func(t *testing.T, r rig) { sellOut(&checkout{rig: r, queueID: queueID}, trouble) })
+				withModel(t, cfg, nil, func(t *testing.T, r rig) { sellOut(&checkout{rig: r, queueID: queueID}, trouble) })
 			})
 		}
 	}

@@ -22,7 +22,8 @@ func Delete(ctx context.Context, client *sqs.Client, queueURL string, receiptHan
 			for i := range batch {
 				entries[i].Id, entries[i].ReceiptHandle = new(strconv.Itoa(i)), &batch[i]
 			}
-			out, err := client.DeleteMessageBatch(ctx, &sqs.DeleteMessageBatchInput{QueueUrl: &queueURL, Entries: entries})
+			in := &sqs.DeleteMessageBatchInput{QueueUrl: &queueURL, Entries: entries}
+			out, err := client.DeleteMessageBatch(ctx, in)
 			if err == nil && len(out.Failed) > 0 {
 				err = fmt.Errorf("deleting messages: %s", aws.ToString(out.Failed[0].Message))
 			}

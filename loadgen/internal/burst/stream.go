@@ -80,8 +80,8 @@ func (r *streamRoute) open() (outlet, error) {
 		r.reader.SetFaults(mapping.Faults{Kill: killChance})
 	}
 	if r.options.Packed {
-		awsConfig := r.AWSConfig()
-		return r.packed(producer.NewWithStream(awsConfig, producer.Config{}, producerstream.New(awsConfig, r.stream.Name)))
+		writer := producerstream.New(r.AWSConfig(), r.stream.Name)
+		return r.packed(producer.NewWithStream(r.AWSConfig(), producer.Config{}, writer))
 	}
 	// As the IoT rule does, it sends to the queue what a full shard refuses.
 	return r.singly(func(body string) error {

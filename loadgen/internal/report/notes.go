@@ -158,7 +158,7 @@ func streamNote(r result.Run) string {
 	note := say("%s stream of %d shards took %d records, and its standing charge is in the cost.",
 		kind, r.Stream.Shards, r.Stream.Records)
 	if r.Stream.Refused > 0 && !r.Packed {
-		note += say(" Another %d found their shard full, and took the queue as they would from the IoT rule.", r.Stream.Refused)
+		note += say(" Another %d found their shard full, and took the queue as from the IoT rule.", r.Stream.Refused)
 	}
 	return note
 }
