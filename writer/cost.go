@@ -5,6 +5,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+
+	"github.com/hotshard/hotshard/internal/capacity"
 )
 
 // Cost is what some work took. Units whose reply was lost are not in it.
@@ -62,7 +64,7 @@ func WriteUnits(items ...Item) (units int) {
 }
 
 // writeUnits is what a put of item costs: its size in whole kilobytes.
-func writeUnits(item Attrs) int { return max(1, (itemSize(item)+1023)/1024) }
+func writeUnits(item Attrs) int { return capacity.WriteUnits(itemSize(item)) }
 
 func itemSize(item Attrs) (size int) {
 	for name, value := range item {
