@@ -61,6 +61,28 @@ func TestOneProcessGroupsAddsWithoutConflict(t *testing.T) {
 	})
 }
 
+func TestProcessesShareTransactionsThroughTheInbox(t *testing.T) {
+	committest.Virtual(t, func(t *testing.T, env *sandboxtest.Env) {
+		const processes, adds = 30, 300
+		stores := make([]tally, processes)
+		for i := range stores {
+			stores[i] = open(t, env.Tables, counter.Config{MaxShards: 1, Inbox: true})
+		}
+		var untilHalfway float64
+		committest.Crowd(processes, 2*adds, func(p, n int) {
+			if n == adds { // by which time they have all found the inbox
+				untilHalfway = env.DynamoDB.Usage(env.LedgerTable).WriteUnits
+			}
+			stores[p].add(likes(n, 1), nil)
+		})
+		stores[0].is(2 * adds)
+		cost := (env.DynamoDB.Usage(env.LedgerTable).WriteUnits - untilHalfway) / adds
+		if cost >= 4 {
+			t.Errorf("an add took %.2f write units, which is no less than alone", cost)
+		}
+	})
+}
+
 func TestNewProcessesSpreadOverAWideCounter(t *testing.T) {
 	committest.Virtual(t, func(t *testing.T, env *sandboxtest.Env) {
 		env.Load(t, env.LedgerTable, `{"pk":{"S":"likes#shards"},"sk":{"S":"counter"},"v":{"N":"1"},"width":{"N":"32"}}`)

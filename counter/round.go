@@ -57,6 +57,7 @@ func (s *Store) serve(ctx context.Context, jobs []*job) {
 	}
 	jobs = jobs[first:]
 	c, way := jobs[0].Work.counter, jobs[0].Work.route
+	done := commit.Admit(ctx, &s.pace, jobs)
 	n, err := s.takeShard(ctx, c, way)
 	if err != nil {
 		for _, j := range jobs {
@@ -67,8 +68,9 @@ func (s *Store) serve(ctx context.Context, jobs []*job) {
 	entries, sum := s.group(jobs, way)
 	outcome := commit.Outcome{Shards: make([]writer.Reason, 1)}
 	if len(entries) > 0 {
-		outcome = commit.Transact(ctx, s.table, &s.pace, jobs, entries, []writer.Action{s.addTo(c.name, n, sum)})
+		outcome = commit.Transact(ctx, s.table, jobs, entries, []writer.Action{s.addTo(c.name, n, sum)})
 	}
+	done(outcome)
 	reason := outcome.Shards[0]
 	s.mu.Lock()
 	c.cells.Return(n, outcome.Applied, reason.Code)

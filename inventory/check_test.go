@@ -24,6 +24,8 @@ type history struct {
 	sweeps     []sweepCall
 	// calls counts those made, and unknown those whose outcome was not learnt.
 	calls, unknown atomic.Int64
+	// killed and frozen count what befell the holders of inboxes.
+	killed, frozen atomic.Int64
 	// imbalance is set if, at rest, added is not available + held + sold.
 	imbalance error
 }
@@ -162,6 +164,7 @@ func (h *history) complete() {
 // rarities counts the answers that show a history to have reached the rarer paths.
 func (h *history) rarities() map[string]int {
 	seen, swept := map[string]int{}, map[int]bool{}
+	seen["killed holder"], seen["frozen holder"] = int(h.killed.Load()), int(h.frozen.Load())
 	for _, op := range h.operations { // in order of return
 		r, got := op.Input.(*request), op.Output.(answer)
 		switch {

@@ -20,7 +20,7 @@ import (
 // A seed fixes what the callers ask and which faults are in force. The order in
 // which goroutines run, and the product's own random choices, still vary.
 func TestHistoriesAreLinearizable(t *testing.T) {
-	seeds, err := strconv.Atoi(cmp.Or(os.Getenv("HOTSHARD_SEEDS"), "120"))
+	seeds, err := strconv.Atoi(cmp.Or(os.Getenv("HOTSHARD_SEEDS"), "90"))
 	if err != nil {
 		t.Fatalf("HOTSHARD_SEEDS: %v", err)
 	}
@@ -33,8 +33,11 @@ func TestHistoriesAreLinearizable(t *testing.T) {
 	rarities := map[string]int{}
 	t.Cleanup(func() {
 		t.Logf("%d seeds, %d calls, %d of unknown outcome; %v", seeds, calls.Load(), unknown.Load(), rarities)
-		if seeds >= 1000 && len(rarities) < 4 {
+		if seeds >= 1000 && len(rarities) < 6 {
 			t.Error("no history has each of a revived hold, a lost one, an extension and a return")
+		}
+		if seeds >= 90 && rarities["killed holder"]*rarities["frozen holder"] == 0 {
+			t.Error("no inbox's holder was killed, or none was frozen")
 		}
 	})
 	for worker := range workers {

@@ -25,14 +25,13 @@ func (s *Store) shareOf(op *ledger.Op, w *work) (commit.Share, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p := w.busiest
-	// An order for a product that is not known to exist goes on alone, until a
-	// conflict shows that it does.
-	known := !slices.ContainsFunc(w.products, func(p *product) bool { return p.found == 0 })
 	if crowded := slices.IndexFunc(w.products, func(p *product) bool { return p.crowd.Known() }); crowded >= 0 {
 		p = w.products[crowded]
 	}
+	// A crowd shows that its own product exists, but not that the others of a cart do.
+	untried := slices.ContainsFunc(w.products, func(other *product) bool { return other != p && other.found == 0 })
 	return commit.Share{
-		Inbox: s.inbox, Op: op, Name: p.sku, Crowd: &p.crowd, Shards: len(p.believed), Untried: !known,
+		Inbox: s.inbox, Op: op, Name: p.sku, Crowd: &p.crowd, Shards: len(p.believed), Untried: untried,
 	}, true
 }
 

@@ -20,6 +20,7 @@ func (s *Store) serve(ctx context.Context, jobs []*job) { s.round(ctx, jobs, fal
 // refusal, or to a read of its products. With inOrder, no job passes another.
 func (s *Store) round(ctx context.Context, jobs []*job, inOrder bool) {
 	commit.FinishRepeats(ctx, s.table, jobs)
+	done := commit.Admit(ctx, &s.pace, jobs)
 	pl := s.takeTurn(ctx, jobs, inOrder)
 	var steps sync.WaitGroup
 	defer steps.Wait()
@@ -38,9 +39,12 @@ func (s *Store) round(ctx context.Context, jobs []*job, inOrder bool) {
 			}
 		})
 	}
+	var outcome commit.Outcome
 	if len(pl.moves) > 0 {
-		s.transact(ctx, jobs, pl)
+		outcome = s.transact(ctx, jobs, pl)
 	}
+	done(outcome)
+	outcome.BackOff(ctx)
 }
 
 // refuse stores that a product could not serve j. That is a plain put, which
@@ -123,7 +127,7 @@ func (s *Store) plan(jobs []*job, inOrder, patient bool) (*plan, <-chan struct{}
 }
 
 // transact sends a plan's transaction, and learns from how it went.
-func (s *Store) transact(ctx context.Context, jobs []*job, pl *plan) {
+func (s *Store) transact(ctx context.Context, jobs []*job, pl *plan) commit.Outcome {
 	entries := make([]commit.Entry[work], len(pl.moves))
 	for i, m := range pl.moves {
 		entries[i] = entryOf(m.job, m.drawn)
@@ -141,7 +145,7 @@ func (s *Store) transact(ctx context.Context, jobs []*job, pl *plan) {
 		}
 	}
 
-	outcome := commit.Transact(ctx, s.table, &s.pace, jobs, entries, actions)
+	outcome := commit.Transact(ctx, s.table, jobs, entries, actions)
 
 	s.mu.Lock()
 	reasons := outcome.Shards
@@ -159,6 +163,5 @@ func (s *Store) transact(ctx context.Context, jobs []*job, pl *plan) {
 		}
 	}
 	s.mu.Unlock()
-
-	outcome.BackOff(ctx)
+	return outcome
 }

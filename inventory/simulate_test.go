@@ -1,10 +1,12 @@
 package inventory_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -35,7 +37,9 @@ type simulation struct {
 	sabotage func() committest.Tamperer
 	noTokens bool    // as with an emulator, so that receipts alone must do
 	trouble  float64 // the chance of each kind of fault
-	strays   sync.WaitGroup
+	// inbox turns it on, with conflicts enough to be used, and has its holders killed and frozen.
+	inbox  bool
+	strays sync.WaitGroup
 
 	mu      sync.Mutex
 	rng     *rand.Rand
@@ -54,6 +58,7 @@ type process struct {
 func simulate(t *testing.T, seed uint64, sabotage func() committest.Tamperer) *history {
 	rng := rand.New(rand.NewPCG(seed, 1))
 	s := &simulation{history: &history{}, t: t, sabotage: sabotage, rng: rng, noTokens: seed%2 == 0, trouble: float64(seed%5) * 0.025}
+	s.inbox = seed%3 == 2
 	s.sandbox = model.New(model.Config{Seed: seed + 1, DynamoDB: dynamo.Config{
 		Latency: time.Duration(1+rng.IntN(10)) * time.Millisecond, TransactionTime: time.Duration(1+rng.IntN(10)) * time.Millisecond, Unlimited: true,
 	}})
@@ -65,7 +70,11 @@ func simulate(t *testing.T, seed uint64, sabotage func() committest.Tamperer) *h
 	s.send(t.Context(), calm, s.others[0])
 
 	s.sandbox.SetFaults(model.Faults{ServerError: s.trouble, LostReply: s.trouble})
-	s.sandbox.DynamoDB.SetFaults(dynamo.Faults{Conflict: s.trouble, Throttle: s.trouble / 4, Unprocessed: 2 * s.trouble})
+	faults := dynamo.Faults{Conflict: s.trouble, Throttle: s.trouble / 4, Unprocessed: 2 * s.trouble}
+	if s.inbox {
+		faults.Conflict = 0.6
+	}
+	s.sandbox.DynamoDB.SetFaults(faults)
 	var callers sync.WaitGroup
 	for p := range processes {
 		s.start(p)
@@ -96,7 +105,7 @@ func (s *simulation) upTo(ms int) time.Duration { return time.Duration(s.intN(ms
 // start kills process p, and starts another in its place.
 func (s *simulation) start(p int) {
 	ctx, kill := context.WithCancel(s.t.Context())
-	cfg := s.sandbox.AWSConfig(model.WithLifetime(ctx), model.WithInterceptor(s.network))
+	cfg := s.sandbox.AWSConfig(model.WithLifetime(ctx), model.WithInterceptor(s.hostOf(p)))
 	if s.sabotage != nil {
 		cfg = committest.Tamper(cfg, s.sabotage())
 	}
@@ -111,13 +120,35 @@ func (s *simulation) start(p int) {
 			options.(*dynamodb.Options).IdempotencyTokenProvider = nil
 		})
 	}
-	store := committest.Must(inventory.New(committest.Writer(cfg), ledgerTable().Name, inventory.Config{}))
+	store := committest.Must(inventory.New(committest.Writer(cfg), ledgerTable().Name, inventory.Config{Inbox: s.inbox}))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if old := s.running[p]; old.kill != nil {
 		old.kill()
 	}
 	s.running[p] = process{store, ctx, kill}
+}
+
+// hostOf stands between process p and the network. Once the process has read an
+// inbox, and so holds its lease, it may be killed, or frozen past the lease's end.
+func (s *simulation) hostOf(p int) model.Interceptor {
+	var thaws atomic.Int64
+	frozen := func() { time.Sleep(time.Until(time.Unix(0, thaws.Load()))) }
+	return func(ctx context.Context, call model.Call, next func() error) error {
+		if call.Operation == "Query" && bytes.Contains(call.Body, []byte("#0#inbox")) {
+			switch s.intN(12) {
+			case 0:
+				s.killed.Add(1)
+				time.AfterFunc(s.upTo(40), func() { s.start(p) })
+			case 1:
+				s.frozen.Add(1)
+				time.AfterFunc(s.upTo(40), func() { thaws.Store(time.Now().Add(s.upTo(3000)).UnixNano()) })
+			}
+		}
+		frozen()
+		defer frozen()
+		return s.network(ctx, call, next)
+	}
 }
 
 // network delays requests and replies, and now and then drops the connection

@@ -141,7 +141,7 @@ func (s *Store) doAlone(ctx context.Context, j *job) {
 		commit.Write(ctx, s.table, j, entry.Receipt)
 	}
 	for !j.Finished() {
-		commit.Transact(ctx, s.table, &s.pace, []*job{j}, []commit.Entry[work]{entry}, nil).BackOff(ctx)
+		commit.Transact(ctx, s.table, []*job{j}, []commit.Entry[work]{entry}, nil).BackOff(ctx)
 	}
 }
 

@@ -19,7 +19,8 @@ const (
 //
 // A small group that keeps losing is one of a crowd of processes, whose attempts
 // only use up the capacity of the shards, so its wait grows eightfold. A large
-// one has few rivals and many callers, so its wait only doubles.
+// one has few rivals and many callers, so its wait only doubles. The holder of an
+// inbox has everyone waiting for it, so after conflicts its wait stays short.
 func (o Outcome) BackOff(ctx context.Context) {
 	if o.Setbacks == 0 {
 		return
@@ -28,8 +29,15 @@ func (o Outcome) BackOff(ctx context.Context) {
 	if o.jobs < smallGroup {
 		doublings *= 3
 	}
+	if !o.throttled && isHolding(ctx) {
+		doublings = min(o.Setbacks-1, 2)
+	}
 	slots := min(2<<doublings, maxSlots)
-	sleep(ctx, 1+rand.N(time.Duration(slots)*min(max(o.took, minSlot), maxSlot)))
+	select {
+	case <-time.After(1 + rand.N(time.Duration(slots)*min(max(o.took, minSlot), maxSlot))):
+	case <-o.crowded:
+	case <-ctx.Done():
+	}
 }
 
 // sleep waits for d, and reports false if ctx ends first.

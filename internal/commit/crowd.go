@@ -7,10 +7,10 @@ import (
 
 const (
 	// crowdMemory is how long after its last use an inbox is still taken to be crowded.
-	crowdMemory = 2 * time.Second
+	crowdMemory = 10 * time.Second
 	// peekEvery is how often a process that keeps a shard busy looks at the lease.
 	peekEvery = 200 * time.Millisecond
-	// The first look for a receipt comes a little before the last one took, within these.
+	// The first look for a receipt comes a little before one usually takes, within these.
 	shortestWait, longestWait = 50 * time.Millisecond, time.Second
 )
 
@@ -21,7 +21,7 @@ type Crowd struct {
 	waiting int
 	behind  bool // the holder gets no shard, or no capacity
 	expires time.Time
-	wait    time.Duration
+	waits   [2]time.Duration // the last two
 	// When this process last went on alone, and last looked at the lease meanwhile.
 	alone, peeked time.Time
 }
@@ -43,8 +43,7 @@ func (c *Crowd) outnumbers(shards int) bool {
 	size := c.size()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// At any moment, the holder has the entries of about half of those who use the inbox.
-	return size > max(shards/2, 1) || size > 0 && c.behind
+	return size > max(shards, 1) || size > 0 && c.behind
 }
 
 func (c *Crowd) learn(l lease) {
@@ -57,7 +56,7 @@ func (c *Crowd) learn(l lease) {
 func (c *Crowd) noteWait(waited time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.wait = waited
+	c.waits = [2]time.Duration{waited, c.waits[0]}
 	if now := time.Now(); now.Before(c.expires) {
 		c.expires = now.Add(crowdMemory)
 	}
@@ -70,22 +69,23 @@ func (c *Crowd) firstPause(shards int) time.Duration {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return min(max(c.wait*3/4, shortestWait), longestWait)
+	usual := min(c.waits[0], c.waits[1])
+	return min(max(usual*3/4, shortestWait), longestWait)
 }
 
-// shouldPeek notes that the process goes on alone, and reports whether it is
-// time to look at the lease.
-func (c *Crowd) shouldPeek() bool {
+// untilPeek notes that an operation goes on alone, and returns when it should look
+// at the lease: at once if it is the first, or one of a long run; else if it is slow.
+func (c *Crowd) untilPeek() time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
-	if now.Sub(c.alone) > peekEvery {
+	if !c.alone.IsZero() && now.Sub(c.alone) > peekEvery {
 		c.peeked = now // a run of transactions begins
 	}
 	c.alone = now
 	if now.Sub(c.peeked) < peekEvery {
-		return false
+		return peekEvery
 	}
 	c.peeked = now
-	return true
+	return 0
 }

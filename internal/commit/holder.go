@@ -25,6 +25,8 @@ const (
 	// It reads them once more, every rereadEvery, when they are lateness old. That
 	// finds those whose put was slow, or whose sender's clock is behind.
 	lateness, rereadEvery = 250 * time.Millisecond, 100 * time.Millisecond
+	// linger is how long the holder of a crowded inbox waits for those it has served to return.
+	linger = 150 * time.Millisecond
 	// behindAfter is how old an unfinished entry is when the lease says so.
 	behindAfter = 300 * time.Millisecond
 )
@@ -40,6 +42,7 @@ type holder struct {
 	taken  map[string]bool
 	open   map[string]time.Time // the stamps of those not finished
 	reread time.Time            // entries before it have had their last read
+	active time.Time            // when one was last finished
 	// The most that were open at once, and what the holder before this one said.
 	peak, inherited int
 }
@@ -49,7 +52,8 @@ type holder struct {
 // freezes a process that has replied.
 func (s Share) hold(ctx context.Context, free lease) (served bool, err error) {
 	h := &holder{
-		Share: s, id: rand.Text(), began: time.Now(), taken: map[string]bool{}, open: map[string]time.Time{},
+		Share: s, id: rand.Text(), began: time.Now(), active: time.Now(),
+		taken: map[string]bool{}, open: map[string]time.Time{},
 		reread: latest(free.done, time.Now().Add(-budget)), inherited: s.Crowd.size(),
 	}
 	won, err := h.store(ctx, free.holder, h.lease())
@@ -70,6 +74,9 @@ func (s Share) hold(ctx context.Context, free lease) (served bool, err error) {
 		stop()
 	})
 	err = h.serve(work, time.Now().Add(min(term, limit/2)))
+	if work.Err() != nil || errors.Is(err, writer.ErrThrottled) {
+		err = nil // the next holder tries again
+	}
 	h.serving.Wait()
 	stop()
 	renewing.Wait()
@@ -80,10 +87,7 @@ func (s Share) hold(ctx context.Context, free lease) (served bool, err error) {
 	last.holder, last.until = rand.Text(), time.Now()
 	_, _ = h.store(context.WithoutCancel(ctx), h.id, last) // or else it runs out
 	s.Crowd.learn(last)
-	if errors.Is(err, writer.ErrDenied) {
-		return true, err
-	}
-	return true, nil // the next holder tries again
+	return true, err
 }
 
 func (h *holder) store(ctx context.Context, holder string, next lease) (bool, error) {
@@ -105,6 +109,7 @@ func (h *holder) renew(ctx context.Context) {
 func (h *holder) lease() lease {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.notePeak()
 	now := time.Now()
 	l := lease{holder: h.id, until: now.Add(leaseLife), done: h.reread, waiting: max(h.peak, h.inherited)}
 	for _, stamp := range h.open {
@@ -150,10 +155,12 @@ func (h *holder) noteReread(upTo time.Time) {
 	h.reread = latest(h.reread, upTo)
 }
 
+// isIdle reports whether nothing is being served, and nothing more is expected.
 func (h *holder) isIdle() bool {
+	crowded := h.Crowd.outnumbers(h.Shards)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return len(h.open) == 0
+	return len(h.open) == 0 && (!crowded || time.Since(h.active) > linger)
 }
 
 // start applies an entry in the background, unless it is taken already or its caller has left.
@@ -164,7 +171,7 @@ func (h *holder) start(ctx context.Context, e entry) {
 		return
 	}
 	h.taken[e.key], h.open[e.key] = true, e.stamp
-	h.peak = max(h.peak, len(h.open))
+	h.notePeak()
 	h.serving.Go(func() {
 		err := h.apply(ctx, e)
 		if err != nil && (ctx.Err() != nil || errors.Is(err, writer.ErrThrottled)) {
@@ -172,8 +179,17 @@ func (h *holder) start(ctx context.Context, e entry) {
 		}
 		h.mu.Lock()
 		defer h.mu.Unlock()
+		h.notePeak()
 		delete(h.open, e.key)
+		h.active = time.Now()
 	})
+}
+
+// notePeak needs the lock. Early in a term, many entries are the last holder's, and only being looked up.
+func (h *holder) notePeak() {
+	if time.Since(h.began) > Slow {
+		h.peak = max(h.peak, len(h.open))
+	}
 }
 
 func (h *holder) apply(ctx context.Context, e entry) error {
@@ -184,8 +200,13 @@ func (h *holder) apply(ctx context.Context, e entry) error {
 	op.Redelivered = e.stamp.Before(h.began) // the last holder may have served it
 	ctx, cancel := context.WithDeadline(ctx, e.deadline)
 	defer cancel()
-	return h.Inbox.apply(ctx, op)
+	return h.Inbox.apply(context.WithValue(ctx, holdingKey{}, true), op)
 }
+
+type holdingKey struct{}
+
+// isHolding reports whether ctx is that of an inbox's entry.
+func isHolding(ctx context.Context) bool { return ctx.Value(holdingKey{}) != nil }
 
 func latest(a, b time.Time) time.Time {
 	if a.After(b) {

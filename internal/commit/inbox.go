@@ -21,7 +21,7 @@ const (
 	// leaseWatchers is about how many waiters, of any number, also look at the lease.
 	// All of them would be more than its partition serves.
 	leaseWatchers = 20
-	// longestUnwatched is how long a waiter leaves the lease to the others.
+	// longestUnwatched is how long a waiter leaves the lease to the others, at first.
 	longestUnwatched = 500 * time.Millisecond
 )
 
@@ -54,7 +54,7 @@ type Share struct {
 	Crowd  *Crowd
 	Shards int
 	// Untried says that Op may be one that no transaction can carry out, so that
-	// only its own conflicts send it to the inbox.
+	// it enters the inbox only after one was sent.
 	Untried bool
 }
 
@@ -67,14 +67,14 @@ func (in *Inbox) Takes(op *ledger.Op, callers int) bool {
 // DoShared is [Queue.Do] for a job that goes through the inbox if its key is crowded.
 func (q *Queue[W]) DoShared(ctx context.Context, job *Job[W], s Share) (Receipt, error) {
 	if s.Untried || !s.Crowd.outnumbers(s.Shards) {
-		stop := s.peek(ctx)
-		job.mayYield = true
+		crowded, stop := s.peek(ctx)
+		job.crowded, job.untried = crowded, s.Untried
 		receipt, err := q.Do(ctx, s.Name, job)
 		stop()
 		if !errors.Is(err, errYielded) {
 			return receipt, err
 		}
-		job.mayYield = false
+		job.crowded = nil
 	}
 
 	receipt, err := s.wait(ctx, job.Key, func() { job.inDoubt.Store(true) })
@@ -89,22 +89,29 @@ func (q *Queue[W]) DoShared(ctx context.Context, job *Job[W], s Share) (Receipt,
 	return job.Result()
 }
 
-// peek reads the lease beside a transaction, if this process sends one after
-// another. It would otherwise keep its shard for good, and never meet the
-// conflict that tells it of those who wait.
-func (s Share) peek(ctx context.Context) (stop func()) {
-	if !s.Crowd.shouldPeek() {
-		return func() {}
-	}
+// peek reads the lease now and then while an operation goes on alone, and closes
+// crowded if many wait in the inbox. Conflicts do not tell everyone: a process that
+// sends one transaction after another keeps its shard, and on a throttled table
+// few get as far as a conflict. Both would starve the holder.
+func (s Share) peek(ctx context.Context) (crowded <-chan struct{}, stop func()) {
+	found := make(chan struct{})
 	ctx, cancel := context.WithCancel(ctx)
 	var reading sync.WaitGroup
+	pause := s.Crowd.untilPeek()
 	reading.Go(func() {
-		item, err := s.Inbox.reads.Get(ctx, s.Inbox.leaseKey(s.Name))
-		if err == nil {
+		for ; sleep(ctx, pause); pause = min(max(pause*5/4, peekEvery), longestWait) {
+			item, err := s.Inbox.reads.Get(ctx, s.Inbox.leaseKey(s.Name))
+			if err != nil {
+				return
+			}
 			s.Crowd.learn(decodeLease(item))
+			if s.Crowd.outnumbers(s.Shards) {
+				close(found)
+				return
+			}
 		}
 	})
-	return func() {
+	return found, func() {
 		cancel()
 		reading.Wait()
 	}
@@ -144,7 +151,8 @@ func (s Share) watch(ctx context.Context, key writer.Key, stamp time.Time) (writ
 		pause = min(max(waited/4, shortestPause), longestPause)
 
 		keys := []writer.Key{key}
-		if time.Since(watched) > longestUnwatched || rand.N(s.Crowd.size()+1) < leaseWatchers {
+		overdue := time.Since(watched) > max(longestUnwatched, waited/2)
+		if overdue || rand.N(s.Crowd.size()+1) < leaseWatchers {
 			keys, watched = append(keys, s.Inbox.leaseKey(s.Name)), time.Now()
 		}
 		items, err := s.Inbox.reads.GetAll(ctx, keys)

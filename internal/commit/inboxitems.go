@@ -102,9 +102,13 @@ func (in *Inbox) leaseKey(name string) writer.Key {
 	return writer.Key{Partition: name + "#lease", Sort: in.kind + "#lease"}
 }
 
-// decodeLease reads what is missing or damaged as zero, which at worst frees the lease.
+// decodeLease reads what is missing or damaged as zero, which at worst frees the
+// lease. So is one from a clock that is far ahead, which would stop the inbox.
 func decodeLease(item writer.Item) lease {
 	holder, _ := item.Text("holder")
+	if time.Until(item.Time("until")) > 2*leaseLife {
+		return lease{holder: holder}
+	}
 	waiting, _ := item.Int("waiting")
 	behind, _ := item.Int("behind")
 	return lease{

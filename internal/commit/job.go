@@ -26,8 +26,10 @@ type Job[W any] struct {
 	// may be why one was rejected.
 	Alone bool
 
-	// mayYield lets it leave its line for an inbox, after so many conflicts.
-	mayYield  bool
+	// crowded is nil unless the job may leave its line for an inbox. It does after
+	// so many conflicts, or once crowded is closed; if it is untried, after a setback.
+	crowded   <-chan struct{}
+	untried   bool
 	conflicts int
 
 	setback  atomic.Pointer[error] // the last of them
@@ -53,7 +55,14 @@ func NewJob[W any](key writer.Key, work W) *Job[W] {
 // Finished reports whether the job has a result.
 func (j *Job[W]) Finished() bool { return j.finished.Load() }
 
-func (j *Job[W]) yields() bool { return j.mayYield && j.conflicts >= conflictsToYield }
+func (j *Job[W]) yields() bool {
+	select {
+	case <-j.crowded:
+		return !j.untried || j.Setbacks > 0
+	default:
+		return j.crowded != nil && j.conflicts >= conflictsToYield
+	}
+}
 
 // Result waits for the job to be finished.
 func (j *Job[W]) Result() (Receipt, error) {

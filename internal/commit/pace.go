@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"sync"
@@ -14,9 +15,10 @@ const (
 	cutEvery = 300 * time.Millisecond
 	// The pace then rises with the square of time: it has doubled after paceDoubles,
 	// and is free after paceEnds.
-	paceDoubles, paceEnds = 4 * time.Second, 20 * time.Second
-	// slowestPace is in actions a second.
-	slowestPace = MaxGroup
+	paceDoubles, paceEnds = 5 * time.Second, 20 * time.Second
+	// Paces are in jobs a second. The first cut is from at least what a new table
+	// serves, since a process that has only begun has measured nothing.
+	slowestPace, newTablePace = MaxGroup, 2000
 )
 
 // A Pace spaces a process's large transactions while the table is short of
@@ -25,63 +27,83 @@ const (
 // The zero value holds nothing back. It is safe for concurrent use.
 type Pace struct {
 	mu   sync.Mutex
-	rate float64 // actions a second, at the last cut
+	rate float64 // jobs a second, at the last cut
 	cut  time.Time
-	next time.Time // when the next transaction may go
-	// sent counts the actions of about the last second, as of sentAt.
+	next time.Time // when the next group may go
+	// sent counts the jobs of about the last second, as of sentAt.
 	sent   float64
 	sentAt time.Time
+	first  time.Time // when the first was sent
 }
 
-// current returns the actions a second, or 0 for any number.
+// Admit waits until the jobs may go, or ctx ends. Call it before taking a shard: a
+// process that holds more shards than it uses meets more conflicts. The caller
+// tells done how it went, with the zero Outcome if it sent no transaction.
+func Admit[W any](ctx context.Context, p *Pace, jobs []*Job[W]) (done func(Outcome)) {
+	waiting := 0
+	for _, job := range jobs {
+		if !job.Finished() {
+			waiting++
+		}
+	}
+	if waiting < smallGroup {
+		return func(Outcome) {}
+	}
+	for {
+		delay := p.reserve(waiting)
+		if delay <= 0 || !sleep(ctx, delay) {
+			return func(o Outcome) { p.settle(waiting, o) }
+		}
+	}
+}
+
+// current returns the jobs a second, which may be infinite.
 func (p *Pace) current(now time.Time) float64 {
 	since := now.Sub(p.cut)
 	if since > paceEnds {
-		return 0
+		return math.Inf(1)
 	}
 	growth := since.Seconds() / paceDoubles.Seconds()
 	return p.rate * (1 + growth*growth)
 }
 
-// wait returns when a transaction of so many actions may go, or ctx ends.
-func (p *Pace) wait(ctx context.Context, actions int) {
-	for {
-		delay := p.admit(actions)
-		if delay <= 0 || !sleep(ctx, delay) {
-			return
-		}
-	}
+func (p *Pace) timeFor(jobs int, now time.Time) time.Duration {
+	return time.Duration(float64(jobs) / p.current(now) * float64(time.Second))
 }
 
-// admit counts a transaction as sent, or returns how long it must wait to ask again.
-func (p *Pace) admit(actions int) time.Duration {
+// reserve takes the turn for so many jobs, or returns how long they must wait to ask again.
+func (p *Pace) reserve(jobs int) time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
 	if now.Before(p.next) {
 		return p.next.Sub(now)
 	}
-	if rate := p.current(now); rate > 0 {
-		p.next = now.Add(time.Duration(float64(actions) / rate * float64(time.Second)))
-	}
-	p.sent, p.sentAt = p.lately(now)+float64(actions), now
+	p.next = now.Add(p.timeFor(jobs, now))
 	return 0
 }
 
-func (p *Pace) lately(now time.Time) float64 { return p.sent * math.Exp(-now.Sub(p.sentAt).Seconds()) }
-
-func (p *Pace) noteThrottle() {
+// settle gives back the time of the jobs that were not sent, and slows down after a throttle.
+func (p *Pace) settle(reserved int, o Outcome) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
+	p.next = p.next.Add(-p.timeFor(reserved-o.jobs, now))
+	p.sent = p.sent*math.Exp(-now.Sub(p.sentAt).Seconds()) + float64(o.jobs)
+	p.sentAt, p.first = now, cmp.Or(p.first, now)
+	if !o.tableThrottled {
+		return
+	}
+
 	// The pause lets the table bank what a whole transaction needs.
 	p.next = latest(p.next, now.Add(cutEvery/2))
 	if now.Sub(p.cut) < cutEvery {
 		return
 	}
-	rate := p.lately(now)
-	if allowed := p.current(now); allowed > 0 {
-		rate = min(rate, allowed)
-	}
+	allowed := p.current(now)
+	// A new holder of an inbox has sent for only part of a second.
+	measured := p.sent / (1 - math.Exp(-max(now.Sub(p.first), cutEvery).Seconds()))
+	// A pace far above what was sent would take many throttles to matter.
+	rate := min(allowed, max(measured, min(allowed/2, newTablePace)))
 	p.rate, p.cut = max(rate*paceCut, slowestPace), now
 }

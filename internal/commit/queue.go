@@ -79,7 +79,7 @@ func (q *Queue[W]) Do(ctx context.Context, name string, job *Job[W]) (Receipt, e
 		q.lines[name] = l
 	}
 	var yielded chan struct{}
-	if job.mayYield {
+	if job.crowded != nil {
 		yielded = make(chan struct{})
 	}
 	job.ctx, job.place, job.yielded = ctx, l.waiting.PushBack(job), yielded

@@ -41,8 +41,11 @@ type Outcome struct {
 	// is the most that any of its jobs has met, but for those that leave for an inbox.
 	Setbacks int
 
-	jobs int
-	took time.Duration
+	jobs                      int
+	took                      time.Duration
+	throttled, tableThrottled bool
+	// crowded is the first job's. It ends the back-off, since the job can then leave.
+	crowded <-chan struct{}
 }
 
 // Transact puts the entries' receipts and applies the actions on shards, all or
@@ -52,7 +55,7 @@ type Outcome struct {
 // second of two jobs with one key needs no entry. An error fails the entries'
 // jobs. After a cancellation, the jobs without a receipt are left to try again.
 func Transact[W any](
-	ctx context.Context, table *writer.Table, pace *Pace, round []*Job[W], entries []Entry[W], shards []writer.Action,
+	ctx context.Context, table *writer.Table, round []*Job[W], entries []Entry[W], shards []writer.Action,
 ) Outcome {
 	// The request has the receipts, the shards, the further actions and the foreign items, in that order.
 	jobs := make([]*Job[W], len(entries))
@@ -66,15 +69,12 @@ func Transact[W any](
 		foreign = append(foreign, entry.Foreign...)
 	}
 	actions = append(append(actions, shards...), also...)
-	paced := len(entries) >= smallGroup
-	if paced {
-		pace.wait(ctx, len(actions)+len(foreign))
-	}
 	start := time.Now()
 	err := table.Transact(ctx, actions, foreign...)
 
 	outcome := Outcome{
 		Applied: err == nil, Shards: make([]writer.Reason, len(shards)), jobs: len(jobs), took: time.Since(start),
+		crowded: jobs[0].crowded,
 	}
 	receipts := make(map[writer.Key]writer.Item, len(entries))
 	switch canceled, ok := errors.AsType[*writer.Canceled](err); {
@@ -84,10 +84,8 @@ func Transact[W any](
 			entry.Job.finish(Receipt{Item: receipts[entry.Job.Key], Written: true}, nil)
 		}
 	case ok:
-		// Receipts are spread over the table, so their throttles are the table's, and not one key's.
-		if paced && slices.ContainsFunc(canceled.Reasons[:len(entries)], isThrottled) {
-			pace.noteThrottle()
-		}
+		outcome.tableThrottled = isTableThrottled(canceled.Reasons[:len(entries)])
+		outcome.throttled = canceled.Has(writer.Throttled)
 		outcome.Shards = canceled.Reasons[len(entries):][:len(shards)]
 		outcome.Setbacks = noteCanceled(ctx, table, jobs, canceled, receipts)
 		further := canceled.Reasons[len(entries)+len(shards):]
@@ -108,7 +106,17 @@ func Transact[W any](
 	return outcome
 }
 
-func isThrottled(r writer.Reason) bool { return r.Code == writer.Throttled }
+// isTableThrottled tells a table that is short of capacity from one busy partition
+// of many. Receipts are spread over all of them, so it goes by their share.
+func isTableThrottled(receipts []writer.Reason) bool {
+	throttled := 0
+	for _, reason := range receipts {
+		if reason.Code == writer.Throttled {
+			throttled++
+		}
+	}
+	return throttled > len(receipts)/10
+}
 
 // noteCanceled adds the receipts that were in the way to found, and returns
 // [Outcome.Setbacks].
@@ -131,7 +139,7 @@ func noteCanceled[W any](
 			job.setback.Store(&setback)
 			job.Setbacks++
 		}
-		if errors.Is(setback, errConflict) {
+		if canceled.Has(writer.Conflict) {
 			job.conflicts++
 		}
 		if setback != nil && !job.yields() {

@@ -39,7 +39,7 @@ var ways = map[Via]struct {
 	crowding int
 }{
 	Go:    {"They call the Go package.", 1},
-	Queue: {"They send to the ledger queue, and look for the outcome each second. Baselines are called directly.", 5},
+	Queue: {"They send to the ledger queue, and look for the outcome each second. Baselines are called directly.", 6},
 	HTTP:  {"Each calls an instance of the HTTP function. Baselines have as many processes, and no HTTP.", 1},
 }
 
