@@ -136,7 +136,7 @@ func (s *simulation) hostOf(p int) model.Interceptor {
 	frozen := func() { time.Sleep(time.Until(time.Unix(0, thaws.Load()))) }
 	return func(ctx context.Context, call model.Call, next func() error) error {
 		if call.Operation == "Query" && bytes.Contains(call.Body, []byte("#0#inbox")) {
-			switch s.intN(12) {
+			switch s.intN(8) {
 			case 0:
 				s.killed.Add(1)
 				time.AfterFunc(s.upTo(40), func() { s.start(p) })
