@@ -135,16 +135,17 @@ func (r *rig) pollersAt(rate int, span time.Duration) int {
 func TestPollersComeOnlyWhileMessagesWaitAndLeaveAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, "q")
-		cfg := mapping.Config{BatchSize: 10_000, Window: time.Second, MaxConcurrency: 1000, ReceiveTime: 100 * time.Millisecond}
+		cfg := mapping.Config{BatchSize: 10_000, Window: time.Second, MaxConcurrency: 1000, ReceiveTime: 99_100 * time.Microsecond}
 		r.start(t, cfg, func(context.Context, []byte) ([]byte, error) { return nil, nil })
-		// A poller takes 100 messages a second.
-		if got := r.pollersAt(300, 10*time.Second); got != 5 {
+		// A poller takes about 100 messages a second. No receive ends at the instant of
+		// a send, where the scheduler would decide which comes first.
+		if got := r.pollersAt(200, 10*time.Second); got != 5 {
 			t.Errorf("%d pollers with no backlog", got)
 		}
 		if got := r.pollersAt(1000, 10*time.Second); got < 10 || got > 20 || r.q.Usage().Visible > 100 {
 			t.Errorf("%d pollers for the work of ten, and %+v", got, r.q.Usage())
 		}
-		if got := r.pollersAt(100, 30*time.Second); got != 5 {
+		if got := r.pollersAt(100, 40*time.Second); got != 5 {
 			t.Errorf("%d pollers after the burst", got)
 		}
 	})

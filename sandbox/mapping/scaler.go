@@ -49,7 +49,7 @@ func (s *scaler) growsAt() time.Time {
 
 // shrinksAt returns when a poller with no batch leaves if nothing changes, or zero.
 func (s *scaler) shrinksAt() time.Time {
-	if s.pollers <= firstPollers || !s.waitingSince.IsZero() {
+	if s.pollers <= firstPollers {
 		return time.Time{}
 	}
 	return later(s.lastBacklog.Add(shrinkAfter), s.lastChange.Add(scaleEvery))

@@ -82,6 +82,7 @@ func TestSoak(t *testing.T) {
 			for i := range ticks {
 				s.setFaults(1, i%40 < 6) // three minutes in twenty, nothing can be written
 				s.sendTelemetry()
+				s.sendCrowd()
 				s.sendLedger()
 				time.Sleep(tick)
 			}
@@ -96,6 +97,7 @@ func TestSoak(t *testing.T) {
 
 		usage := s.mappings[stack.TelemetryQueue].Usage()
 		t.Logf("%d readings, %d orders, %d kills of ingest; bytes held %v; goroutines %v", s.readings, len(s.orders), usage.Kills, memory, goroutines)
+		t.Logf("%d runs folded pages, and %d batches of the stream were handed over", s.log.folds.Load(), s.log.handOvers.Load())
 		if usage.Kills == 0 || s.Stack.Queue(stack.TelemetryQueue).Usage().Redelivered == 0 {
 			t.Error("the faults did not bite")
 		}
@@ -162,6 +164,16 @@ func (s *soak) settle() {
 		s.must(s.Stack.Queue(id).WaitEmpty(ctx))
 	}
 	time.Sleep(time.Until(time.Now().Truncate(time.Minute).Add(5*time.Minute + 30*time.Second))) // between two sweeps
+}
+
+// sendCrowd sends enough from quiet devices to fill a node every few minutes.
+func (s *soak) sendCrowd() {
+	for d := range 100 {
+		noise := fmt.Sprintf(`"%x"`, []uint64{s.random.Uint64(), s.random.Uint64(), s.random.Uint64(), s.random.Uint64()})
+		values := []event.Value{event.Float("n", float64(s.readings)), {Name: "noise", JSON: noise}}
+		s.readings++
+		s.must(s.producer.Send(s.t.Context(), event.Event{Device: fmt.Sprint("crowd-", d), Values: values}))
+	}
 }
 
 func (s *soak) sendTelemetry() {
