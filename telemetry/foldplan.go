@@ -87,7 +87,7 @@ func (p plan) patrol() []aggregator.Node {
 
 // A pace is the write units a second at which a run starts. Folding is in no
 // hurry, and should leave the table to the writers. But it must also finish, so
-// the pace doubles every ten seconds.
+// the pace doubles every five seconds.
 type pace float64
 
 // pace returns the pace that would do twice the last run's work in a minute, even
@@ -96,7 +96,7 @@ func (p plan) pace() pace { return max(leastPace, pace(p.units)*2/60) }
 
 // timeFor returns how long after its start a run may have used so many units.
 func (p pace) timeFor(units int64) time.Duration {
-	const doubling = 10 // seconds
+	const doubling = 5 // seconds
 	seconds := doubling * math.Log2(1+float64(units)*math.Ln2/(doubling*float64(p)))
 	return time.Duration(seconds * float64(time.Second))
 }
